@@ -1,0 +1,76 @@
+// The layers under the solver, exposed for the tests and the benchmark runner.
+#include <pybind11/stl.h>
+
+#include <algorithm>
+
+#include "binding/arrays.hpp"
+#include "binding/held_kernel.hpp"
+#include "kernel/lru.hpp"
+
+namespace widemargin::binding {
+namespace {
+
+using namespace pybind11::literals;
+
+// Calls use(gram) in float32 or float64, once the indices are known to be in range.
+template <class Use>
+auto with_gram(const HeldKernel& held, bool float32, Indices rows, Indices columns, Use&& use) {
+  const auto in_range = [&](Index i) { return i >= 0 && std::cmp_less(i, held.kernel->rows()); };
+  require(!columns.empty() && std::ranges::all_of(rows, in_range) && std::ranges::all_of(columns, in_range),
+          "row numbers are out of range");
+  return float32 && held.kernel->fast() ? use(*held.kernel->fast()) : use(held.kernel->exact());
+}
+
+py::tuple kernel_block(const HeldKernel& held, const Array<Index>& rows, const Array<Index>& columns,
+                       bool float32) {
+  return with_gram(held, float32, span_of(rows), span_of(columns), [&]<class T>(Gram<T>& gram) {
+    Array<T> values({rows.size(), columns.size()});
+    Array<double> bounds({rows.size(), columns.size()});
+    std::vector<T*> starts;
+    for (py::ssize_t r = 0; r < rows.size(); ++r) {
+      starts.push_back(values.mutable_data(r));
+      for (py::ssize_t c = 0; c < columns.size(); ++c) {
+        bounds.mutable_at(r, c) = gram.traits().error[rows.data()[r]] * gram.traits().size[columns.data()[c]];
+      }
+    }
+    Workers workers(1);
+    gram.block(span_of(rows), span_of(columns), starts.data(), workers);
+    return py::tuple(py::make_tuple(values, bounds));
+  });
+}
+
+Array<double> kernel_sums(const HeldKernel& held, const Array<Index>& sources,
+                          const Array<double>& weights, const Array<Index>& targets, bool float32,
+                          int threads) {
+  require(sources.size() == weights.size(), "each source needs a weight");
+  std::vector<double> sums(targets.size());
+  with_gram(held, float32, span_of(sources), span_of(targets), [&](auto& gram) {
+    without_gil(held.kernel->is_serial() ? 1 : threads, [&](Workers& workers) {
+      gram.add_sums(span_of(sources), span_of(weights), span_of(targets), sums.data(), workers);
+    });
+  });
+  return to_array(std::move(sums));
+}
+
+// For each key in turn: whether it was found, and its slot.
+std::vector<std::pair<bool, std::size_t>> replay_lru(std::size_t capacity, const std::vector<Index>& keys) {
+  require(capacity > 0, "the capacity must be positive");
+  Lru lru(capacity);
+  std::vector<std::pair<bool, std::size_t>> trace;
+  for (const Index key : keys) {
+    const auto found = lru.find(key);
+    trace.emplace_back(found.has_value(), found ? *found : lru.insert(key));
+  }
+  return trace;
+}
+
+}  // namespace
+
+void bind_diagnostics(py::module_& module) {
+  module.def("kernel_block", kernel_block, "kernel"_a, "rows"_a, "columns"_a, "float32"_a);
+  module.def("kernel_sums", kernel_sums, "kernel"_a, "sources"_a, "weights"_a, "targets"_a,
+             "float32"_a, "threads"_a);
+  module.def("replay_lru", replay_lru, "capacity"_a, "keys"_a);
+}
+
+}  // namespace widemargin::binding

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "binding/arrays.hpp"
+#include "kernel/training_kernel.hpp"
+
+namespace widemargin::binding {
+
+// A training kernel with the Python data that it refers to.
+struct HeldKernel {
+  std::optional<HeldMatrix> data;
+  std::optional<TrainingKernel> kernel;
+};
+
+}  // namespace widemargin::binding

@@ -1,0 +1,118 @@
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "binding/arrays.hpp"
+#include "svm/machine.hpp"
+#include "svm/pairs.hpp"
+
+namespace widemargin::binding {
+namespace {
+
+using namespace pybind11::literals;
+
+class HeldMachine {
+ public:
+  HeldMachine(const py::object& vectors, const Kernel& kernel, std::size_t classes,
+              const Array<Index>& support_sizes, std::optional<Array<double>> coefficients,
+              Array<double> intercepts)
+      : vectors_(vectors),
+        support_sizes_(span_of(support_sizes).begin(), span_of(support_sizes).end()),
+        coefficients_(std::move(coefficients)),
+        intercepts_(std::move(intercepts)),
+        machine_(checked_view(kernel, classes)) {}
+
+  Array<double> decide(const py::object& rows, int threads) {
+    const HeldMatrix data = hold(rows);
+    Array<double> decisions({data.view().height, pair_count(machine_.model().classes)});
+    double* const out = decisions.mutable_data();
+    without_gil(threads, [&](Workers& workers) { machine_.decide(data.view(), out, workers); });
+    return decisions;
+  }
+
+  Array<Index> classify(const py::object& rows, int threads) {
+    const HeldMatrix data = hold(rows);
+    Array<Index> labels(static_cast<py::ssize_t>(data.view().height));
+    Index* const out = labels.mutable_data();
+    without_gil(threads, [&](Workers& workers) { machine_.classify(data.view(), out, workers); });
+    return labels;
+  }
+
+ private:
+  ModelView checked_view(const Kernel& kernel, std::size_t classes) const {
+    ModelView model{vectors_.view(), kernel, classes, support_sizes_, {}, span_of(intercepts_)};
+    const std::size_t count = model.vectors.height;
+    require(classes <= 1 << 15 && model.intercepts.size() == pair_count(classes),
+            "the model needs one intercept for each pair of classes");
+    if (!coefficients_) {
+      require(count == pair_count(classes), "the model needs one weight vector for each pair");
+      return model;
+    }
+    model.coefficients = span_of(*coefficients_);
+    require(model.coefficients.size() == coefficient_rows(classes) * count &&
+                support_sizes_.size() == std::max<std::size_t>(classes, 1) &&
+                std::ranges::min(support_sizes_) >= 0 &&
+                std::accumulate(support_sizes_.begin(), support_sizes_.end(), std::size_t{0}) == count,
+            "the model's coefficients, support vectors and their counts do not agree");
+    return model;
+  }
+
+  HeldMatrix hold(const py::object& rows) const {
+    HeldMatrix data(rows);
+    require(data.view().width == vectors_.view().width, "the rows do not have the model's width");
+    return data;
+  }
+
+  HeldMatrix vectors_;
+  std::vector<Index> support_sizes_;
+  std::optional<Array<double>> coefficients_;
+  Array<double> intercepts_;
+  Machine machine_;
+};
+
+// Calls use(row, decisions of that row) after checking that there is one for each pair.
+template <class Use>
+void for_each_row(const Array<double>& decisions, std::size_t classes, Use&& use) {
+  const std::size_t pairs = pair_count(classes);
+  require(classes <= 1 << 15 && decisions.ndim() == 2 && std::cmp_equal(decisions.shape(1), pairs),
+          "there must be one decision value for each pair of classes");
+  for (py::ssize_t i = 0; i < decisions.shape(0); ++i) use(decisions.data() + i * pairs);
+}
+
+Array<Index> elect_classes(const Array<double>& decisions, std::size_t classes) {
+  std::vector<Index> labels;
+  std::vector<int> votes;
+  for_each_row(decisions, classes, [&](const double* row) {
+    votes.resize(classes);
+    labels.push_back(elect(row, votes));
+  });
+  return to_array(std::move(labels));
+}
+
+Array<double> score_classes(const Array<double>& decisions, std::size_t classes) {
+  require(classes > 2, "scores need more than two classes");
+  std::vector<double> scores;
+  for_each_row(decisions, classes, [&](const double* row) {
+    scores.resize(scores.size() + classes);
+    rank_classes(row, std::span(scores).last(classes));
+  });
+  const std::size_t rows = scores.size() / classes;
+  return to_array(std::move(scores), {rows, classes});
+}
+
+}  // namespace
+
+void bind_prediction(py::module_& module) {
+  py::class_<HeldMachine>(module, "Machine")
+      .def(py::init<const py::object&, const Kernel&, std::size_t, const Array<Index>&,
+                    std::optional<Array<double>>, Array<double>>(),
+           "vectors"_a, "kernel"_a, "classes"_a, "support_sizes"_a, "coefficients"_a, "intercepts"_a)
+      .def("decide", &HeldMachine::decide, "rows"_a, "threads"_a)
+      .def("classify", &HeldMachine::classify, "rows"_a, "threads"_a);
+  module.def("elect_classes", elect_classes, "decisions"_a, "classes"_a);
+  module.def("score_classes", score_classes, "decisions"_a, "classes"_a);
+}
+
+}  // namespace widemargin::binding

@@ -1,0 +1,200 @@
+#include "kernel/encoding.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <type_traits>
+
+namespace widemargin {
+namespace {
+
+// Any centre is valid, and the choices below affect only speed, so a sample is enough.
+constexpr std::size_t kSampleRows = 256;
+// A stored entry of a sparse row costs about as much as this many dense features.
+constexpr double kSparseEntryCost = 3;
+// From this width on, a product saves enough over a difference to repay its wider error bound.
+constexpr std::size_t kProductWidth = 24;
+// ‖x‖² + ‖y‖² − 2x·y cancels: beyond this γ‖x‖² it loses two digits, and differences take over.
+constexpr double kLargestTypicalNorm = 50;
+// Sparse input that would cancel is made dense unless that multiplies its size by more than this.
+constexpr double kLargestInflation = 16;
+
+template <class T>
+constexpr bool kIsFloat = std::is_same_v<T, float>;
+
+struct Survey {
+  std::vector<double> mean;
+  double entries = 0;       // non-zeros per row
+  double norm = 0;          // mean norm about the origin
+  double centred_norm = 0;  // and about the mean
+};
+
+Survey survey(const Matrix& data, bool l1) {
+  Survey result;
+  result.mean.resize(data.width);
+  const std::size_t count = std::min(kSampleRows, data.height);
+  const double share = count ? 1 / static_cast<double>(count) : 0;
+  const auto term = [l1](double x) { return l1 ? std::abs(x) : x * x; };
+  const auto for_each_value = [&](auto&& use) {
+    for (std::size_t i = 0; i < count; ++i) {
+      data.visit_row(i * data.height / count, [&](auto row) {
+        for (std::size_t k = 0; k < row.size; ++k) use(row.values[k], result.mean[row.column(k)]);
+      });
+    }
+  };
+  double entries = 0;
+  double norm = 0;
+  for_each_value([&](double x, double& mean) {
+    mean += share * x;
+    entries += x != 0 ? 1 : 0;
+    norm += term(x);
+  });
+  double centred = 0;
+  for_each_value([&](double x, double mean) {
+    centred += term(x - mean) - (data.is_sparse() ? term(mean) : 0);
+  });
+  result.centred_norm = share * centred;
+  if (data.is_sparse()) {
+    for (const double mean : result.mean) result.centred_norm += term(mean);
+  }
+  result.entries = data.is_sparse() ? data.stored_per_row() : share * entries;
+  result.norm = share * norm;
+  return result;
+}
+
+}  // namespace
+
+Encoding::Encoding(const Matrix& data, const Kernel& kernel, bool may_centre)
+    : kernel_(kernel), width_(data.width) {
+  if (kernel_.type == KernelType::linear) kernel_.gamma = 1;
+  Survey rows = survey(data, uses_l1_norm());
+  const bool centres = kernel.uses_distance() || (kernel.type == KernelType::linear && may_centre);
+  const bool cancels = kernel.uses_distance()
+                           ? kernel.gamma * rows.norm > kLargestTypicalNorm
+                           : centres && rows.norm > kLargestTypicalNorm * rows.centred_norm;
+  const auto width = static_cast<double>(width_);
+  const bool may_be_dense = !data.is_sparse() || width <= kLargestInflation * (rows.entries + 1);
+  sparse_ = kSparseEntryCost * (rows.entries + 2) < width && !(cancels && may_be_dense);
+  entries_per_row_ = sparse_ ? rows.entries : width;
+  const bool centred = centres && !sparse_;
+  if (centred) centre_ = std::move(rows.mean);
+  typical_norm_ = kernel_.gamma * (centred ? rows.centred_norm : rows.norm);
+  by_norms_ = kernel.uses_distance() &&
+              (sparse_ || (kernel.type == KernelType::rbf && width_ >= kProductWidth &&
+                           typical_norm_ <= kLargestTypicalNorm));
+}
+
+template <class T>
+std::span<const double> Encoding::centre() const {
+  // Differences of the caller's own float64 values are better than any rounded copy's.
+  if (!kIsFloat<T> && kernel_.uses_distance() && !by_norms_) return {};
+  return centre_;
+}
+
+// float32 rows absorb γ, which brings data of any scale into range.
+template <class T>
+double Encoding::multiplier() const {
+  if (!kIsFloat<T>) return 1;
+  return uses_l1_norm() ? kernel_.gamma : std::sqrt(kernel_.gamma);
+}
+
+template <class T>
+double Encoding::scaled_norm(double norm) const {
+  return kIsFloat<T> ? norm : kernel_.gamma * norm;
+}
+
+template <class T>
+simd::Formula<T> Encoding::formula() const {
+  using simd::Measure;
+  using simd::Shape;
+  const double gamma = scaled_norm<T>(1);
+  if (kernel_.uses_distance()) {
+    const auto scale = static_cast<T>(gamma * std::numbers::log2e);
+    if (by_norms_) {
+      return {uses_l1_norm() ? Measure::overlap : Measure::product, Shape::decay_by_norms, scale};
+    }
+    return {uses_l1_norm() ? Measure::absolute_difference : Measure::squared_difference,
+            Shape::decay, scale};
+  }
+  const Shape shape = kernel_.type == KernelType::linear ? Shape::identity
+                      : kernel_.type == KernelType::poly ? Shape::power
+                                                         : Shape::tanh;
+  return {Measure::product, shape, static_cast<T>(gamma), static_cast<T>(kernel_.coef0),
+          kernel_.degree};
+}
+
+template <class T>
+double Encoding::size(double norm) const {
+  const double reach = scaled_norm<T>(norm) + std::abs(kernel_.coef0);
+  switch (kernel_.type) {
+    case KernelType::linear:
+      return std::sqrt(norm);
+    case KernelType::poly:
+      return std::pow(reach, kernel_.degree / 2.0);
+    case KernelType::sigmoid:
+      return std::sqrt(reach + 1);  // also bounds the argument, whose error tanh passes on
+    default:
+      return 1;
+  }
+}
+
+template <class T>
+double Encoding::error(double norm, std::size_t entries) const {
+  constexpr double kShapeRoundings = 8;
+  constexpr double kHigherOrders = 1.1;  // valid while the first-order bound is below kLinearRange
+  constexpr double kLinearRange = 0.04;
+  const auto terms = static_cast<double>(
+      sparse_ ? entries : std::min(width_, simd::kFeatureRun) + width_ / simd::kFeatureRun);
+  const double x = scaled_norm<T>(norm);
+  double roundings = kShapeRoundings;
+  if (kernel_.type == KernelType::rbf) {
+    const double length = std::sqrt(x);
+    roundings += 1.72 * length;
+    roundings += by_norms_ ? (2 * terms + 4) * (x + 0.43 * length) + 2.5 : 0.37 * (terms + 4);
+  } else if (kernel_.type == KernelType::laplacian) {
+    roundings += 2 * x + (by_norms_ ? (2 * terms + 4) * x + 2.5 : 0.37 * (terms + 3));
+  } else {
+    roundings += (terms + 5) * (kernel_.type == KernelType::poly ? kernel_.degree : 1);
+  }
+  const double relative = roundings * kRoundoff<T>;
+  if (relative < kLinearRange) return kHigherOrders * relative * size<T>(norm);
+  return kernel_.uses_distance() ? 1 : kInfinity;
+}
+
+template <class T>
+double Encoding::typical_roundings() const {
+  if (by_norms_) return 1 + typical_norm_;
+  if (kernel_.uses_distance()) return kIsFloat<T> ? 1 + std::sqrt(typical_norm_) / 2 : 1;
+  return kernel_.type == KernelType::poly ? std::max(1.0, kernel_.degree / 2.0) : 1;
+}
+
+bool Encoding::suits_float32(double largest_norm) const {
+  // Sizes in this range keep kernel values, and the quotients that SMO forms, clear of overflow,
+  // and make what underflow loses negligible beside the error bound.
+  constexpr double kLargestSize = 1e6;
+  constexpr double kSmallestSize = 1e-5;
+  constexpr double kLargestNorm = 1e30;
+  constexpr double kLargestTypicalError = 1e-4;
+  const double largest = size<float>(largest_norm);
+  return largest_norm < kLargestNorm && largest < kLargestSize && largest > kSmallestSize &&
+         typical_roundings<float>() * kRoundoff<float> < kLargestTypicalError;
+}
+
+template <class T>
+double Encoding::nanoseconds_per_value() const {
+  const double features = entries_per_row_ * (sparse_ ? kSparseEntryCost : 1);
+  return (0.06 + 0.009 * features) * (sizeof(T) == sizeof(float) ? 1 : 2);
+}
+
+#define WIDEMARGIN_INSTANTIATE(T)                                  \
+  template std::span<const double> Encoding::centre<T>() const;    \
+  template double Encoding::multiplier<T>() const;                 \
+  template simd::Formula<T> Encoding::formula<T>() const;          \
+  template double Encoding::size<T>(double) const;                 \
+  template double Encoding::error<T>(double, std::size_t) const;   \
+  template double Encoding::typical_roundings<T>() const;          \
+  template double Encoding::nanoseconds_per_value<T>() const;
+WIDEMARGIN_INSTANTIATE(float)
+WIDEMARGIN_INSTANTIATE(double)
+
+}  // namespace widemargin

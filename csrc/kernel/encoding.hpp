@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "base/matrix.hpp"
+#include "kernel/kernel.hpp"
+#include "simd/loops.hpp"
+
+namespace widemargin {
+
+// How a data set's rows are presented to the vector loops, and how accurate that makes the kernel
+// values. It follows the values, not the container: mostly-zero arrays are encoded as sparse rows,
+// and well-filled CSR matrices as dense ones.
+class Encoding {
+ public:
+  // `may_centre` says that a linear kernel may be shifted, because the coefficients sum to zero.
+  Encoding(const Matrix& data, const Kernel& kernel, bool may_centre);
+
+  const Kernel& kernel() const { return kernel_; }
+  std::size_t width() const { return width_; }
+  bool is_sparse() const { return sparse_; }
+  bool uses_l1_norm() const { return kernel_.type == KernelType::laplacian; }
+
+  // A row is encoded as (x − centre) · multiplier. An empty centre is the origin.
+  template <class T>
+  std::span<const double> centre() const;
+  template <class T>
+  double multiplier() const;
+  template <class T>
+  simd::Formula<T> formula() const;
+
+  // A number s(x) with |K(x, y)| ≤ s(x) s(y), from the norm of x encoded in T.
+  template <class T>
+  double size(double norm) const;
+
+  // A bound e(x) with |computed K(x, y) − K(x, y)| ≤ e(x) s(y) for every y. docs/algorithm.md
+  // derives it. `entries` is the number of values that x stores.
+  template <class T>
+  double error(double norm, std::size_t entries) const;
+
+  // The usual error of a kernel value relative to s(x) s(y), in roundings.
+  template <class T>
+  double typical_roundings() const;
+
+  // Whether float32 gives useful values for rows whose encoded norms go up to this.
+  bool suits_float32(double largest_norm) const;
+
+  // Rough times on one core: they size parallel ranges and choose algorithms, never results.
+  template <class T>
+  double nanoseconds_per_value() const;
+  double entries_per_row() const { return entries_per_row_; }
+
+ private:
+  template <class T>
+  double scaled_norm(double norm) const;
+
+  Kernel kernel_;
+  std::size_t width_;
+  bool sparse_ = false;
+  bool by_norms_ = false;  // distances come from norms and a product, not from differences
+  double entries_per_row_ = 0;
+  double typical_norm_ = 0;  // γ times the mean norm of the encoded rows
+  std::vector<double> centre_;
+};
+
+}  // namespace widemargin

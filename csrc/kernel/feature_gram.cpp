@@ -1,0 +1,128 @@
+#include "kernel/feature_gram.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <type_traits>
+
+#include "base/tune.hpp"
+#include "simd/dispatch.hpp"
+
+namespace widemargin {
+namespace {
+
+// Panels are packed this much at a time, which bounds the memory whatever the number of rows.
+constexpr std::size_t kBatchBytes = std::size_t{4} << 20;
+// Streamed rows are shared out in whole tiles, and whole squares to transpose.
+constexpr std::size_t kRowGrain = 48;
+
+}  // namespace
+
+template <class T>
+FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Workers& workers)
+    : data_(data),
+      encoding_(encoding),
+      formula_(encoding.formula<T>()),
+      // Dense float64 rows are encoded as they are needed: a copy would be the size of the data.
+      keeps_copy_(std::is_same_v<T, float> || encoding.is_sparse()) {
+  if (keeps_copy_) copy_.assign_all(data, encoding, workers);
+  const std::size_t n = data.height;
+  traits_.rows = n;
+  traits_.size.resize(n);
+  traits_.error.resize(n);
+  traits_.sum_error = simd::kSumRoundings * kRoundoff<T>;
+  traits_.typical_error = encoding.typical_roundings<T>() * kRoundoff<T>;
+  traits_.nanoseconds_per_value = encoding.nanoseconds_per_value<T>();
+  // Reading a value back from memory, after having written it, takes about this long.
+  const double kCacheNanoseconds = tune("CACHE_NS", 0.8);
+  traits_.worth_caching = encoding.nanoseconds_per_value<float>() > kCacheNanoseconds;
+
+  std::vector<double> norms(n);
+  const std::size_t pass = Panel<T>::rows_per_pass(encoding);
+  const double each = 10 + (keeps_copy_ ? 0 : encoding.entries_per_row());
+  workers.for_ranges(n, 1, each, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t first = begin; first < end; first += pass) {
+      const std::vector<Index> picks = index_range(first, std::min(end, first + pass));
+      const simd::Rows<T> rows = encoded(picks);
+      for (const std::size_t i : picks) {
+        norms[i] = rows.norms[keeps_copy_ ? i : i - first];
+        traits_.size[i] = encoding.size<T>(norms[i]);
+        traits_.error[i] = encoding.error<T>(norms[i], keeps_copy_ ? copy_.entries(i) : data.width);
+      }
+    }
+  });
+  for (const double norm : norms) largest_norm_ = std::max(largest_norm_, norm);
+}
+
+template <class T>
+simd::Rows<T> FeatureGram<T>::encoded(Indices rows) const {
+  if (keeps_copy_) return copy_.picked(rows);
+  thread_local Points<T> staged;
+  staged.assign(data_, rows, encoding_);
+  return staged.all();
+}
+
+template <class T>
+template <class Use>
+void FeatureGram<T>::sweep(Indices packed, const double* weights, Indices streamed,
+                           Workers& workers, Use&& use) const {
+  if (streamed.empty()) return;
+  const std::size_t capacity = Panel<T>::capacity(encoding_);
+  const std::size_t pass = Panel<T>::rows_per_pass(encoding_);
+  const std::size_t panel_bytes = Panel<T>::bytes(encoding_);
+  const std::size_t batch = std::max<std::size_t>(1, kBatchBytes / panel_bytes) * capacity;
+  std::vector<Panel<T>> panels(divide_up(std::min(batch, packed.size()), capacity));
+  for (std::size_t start = 0; start < packed.size(); start += batch) {
+    const std::size_t size = std::min(batch, packed.size() - start);
+    const std::size_t count = divide_up(size, capacity);
+    const double pack_each = static_cast<double>(capacity) * (2 + encoding_.entries_per_row()) +
+                             static_cast<double>(panel_bytes) / 50;
+    workers.for_ranges(count, 1, pack_each, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t p = begin; p < end; ++p) {
+        const std::size_t first = start + p * capacity;
+        panels[p].pack(encoded(packed.subspan(first, std::min(capacity, start + size - first))));
+        if (weights) panels[p].weigh(weights + first, 1, 0);
+      }
+    });
+    const double row_each = static_cast<double>(size + 32) * traits_.nanoseconds_per_value;
+    workers.for_ranges(streamed.size(), kRowGrain, row_each, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t first = begin; first < end; first += pass) {
+        const simd::Rows<T> rows = encoded(streamed.subspan(first, std::min(pass, end - first)));
+        for (std::size_t p = 0; p < count; ++p) use(panels[p], start + p * capacity, rows, first);
+      }
+    });
+  }
+}
+
+template <class T>
+void FeatureGram<T>::block(Indices rows, Indices columns, T* const* out, Workers& workers) {
+  sweep(rows, nullptr, columns, workers,
+        [&](const Panel<T>& panel, std::size_t row, const simd::Rows<T>& pass, std::size_t column) {
+          thread_local Buffer<T> tile;
+          panel.values(formula_, pass, tile.reserve(pass.count * panel.lanes()), panel.lanes());
+          simd::typed_loops<T>().transpose(tile.data(), panel.lanes(), pass.count, panel.count(),
+                                           out + row, column);
+        });
+}
+
+template <class T>
+void FeatureGram<T>::square(Indices rows, T* out, std::size_t stride, Workers& workers) {
+  sweep(rows, nullptr, rows, workers,
+        [&](const Panel<T>& panel, std::size_t column, const simd::Rows<T>& pass, std::size_t row) {
+          panel.values(formula_, pass, out + row * stride + column, stride);
+        });
+}
+
+template <class T>
+void FeatureGram<T>::add_sums(Indices sources, std::span<const double> weights, Indices targets,
+                              double* sums, Workers& workers) {
+  static constexpr Index kOnlyPlace = 0;
+  sweep(sources, weights.data(), targets, workers,
+        [&](const Panel<T>& panel, std::size_t, const simd::Rows<T>& pass, std::size_t target) {
+          panel.add_sums(formula_, pass, &kOnlyPlace, sums + target, 1);
+        });
+}
+
+template class FeatureGram<float>;
+template class FeatureGram<double>;
+
+}  // namespace widemargin

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "base/index.hpp"
+#include "base/workers.hpp"
+
+namespace widemargin {
+
+// The kernel matrix K of the training rows, in precision T. It is asked for blocks, never for single
+// values, and a value's bits do not depend on the block that it comes in.
+template <class T>
+class Gram {
+ public:
+  Gram() = default;
+  virtual ~Gram() = default;
+  Gram(const Gram&) = delete;
+  Gram& operator=(const Gram&) = delete;
+
+  // out[r][c] = K(rows[r], columns[c])
+  virtual void block(Indices rows, Indices columns, T* const* out, Workers& workers) = 0;
+
+  // out[r · stride + c] = K(rows[r], rows[c]), writing on to a multiple of simd::kBlockStep
+  // columns if it likes.
+  virtual void square(Indices rows, T* out, std::size_t stride, Workers& workers) {
+    std::vector<T*> starts(rows.size());
+    for (std::size_t r = 0; r < rows.size(); ++r) starts[r] = out + r * stride;
+    block(rows, rows, starts.data(), workers);
+  }
+
+  // sums[t] += Σ weights[s] · K(sources[s], targets[t])
+  virtual void add_sums(Indices sources, std::span<const double> weights, Indices targets,
+                        double* sums, Workers& workers) = 0;
+
+  struct Traits {
+    std::size_t rows = 0;
+    // |K(i, j)| ≤ size[i] · size[j], and a computed value is off by at most error[i] · size[j].
+    std::vector<double> size;
+    std::vector<double> error;
+    // add_sums is off by at most this much more, per unit of weight and of both sizes.
+    double sum_error = 0;
+    // The usual error of a value, per unit of both sizes.
+    double typical_error = kRoundoff<T>;
+    double nanoseconds_per_value = 1;
+    bool worth_caching = false;
+  };
+  virtual const Traits& traits() const = 0;
+};
+
+}  // namespace widemargin

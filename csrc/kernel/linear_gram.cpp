@@ -1,0 +1,38 @@
+#include "kernel/linear_gram.hpp"
+
+#include <numeric>
+
+namespace widemargin {
+
+LinearGram::LinearGram(const Matrix& data, const Encoding& encoding, Workers& workers)
+    : FeatureGram(data, encoding, workers), centre_(encoding.centre<double>()), rows_(stored_rows(), centre_) {
+  if (data.is_sparse() && !encoding.is_sparse()) {
+    densified_.assign_all(data, encoding, workers);
+    rows_ = LinearRows(densified_.matrix(), {});
+  }
+  editable_traits().worth_caching = false;
+}
+
+std::vector<double> LinearGram::combine(Indices sources, std::span<const double> weights) const {
+  std::vector<double> w(rows_.width());
+  for (std::size_t s = 0; s < sources.size(); ++s) rows_.add_to(sources[s], weights[s], w.data());
+  return w;
+}
+
+void LinearGram::add_sums(Indices sources, std::span<const double> weights, Indices targets,
+                          double* sums, Workers& workers) {
+  const std::vector<double> w = combine(sources, weights);
+  workers.for_ranges(targets.size(), 1, 3 + rows_.entries_per_row() / 2,
+                     [&](std::size_t begin, std::size_t end) {
+                       for (std::size_t t = begin; t < end; ++t) {
+                         sums[t] += rows_.dot(targets[t], w.data());
+                       }
+                     });
+}
+
+double LinearGram::centring_shift(Indices sources, std::span<const double> weights) const {
+  if (centre_.empty()) return 0;
+  return std::inner_product(centre_.begin(), centre_.end(), combine(sources, weights).begin(), 0.0);
+}
+
+}  // namespace widemargin

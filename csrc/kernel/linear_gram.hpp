@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "kernel/feature_gram.hpp"
+#include "kernel/linear_rows.hpp"
+
+namespace widemargin {
+
+// A linear kernel sums through a weight vector, in time linear in the sources plus the targets.
+class LinearGram : public FeatureGram<double> {
+ public:
+  LinearGram(const Matrix& data, const Encoding& encoding, Workers& workers);
+
+  void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
+                Workers& workers) override;
+
+  const LinearRows& rows() const { return rows_; }
+
+  // What centring took from the sums: Σ weights[s] · (row s − centre) · centre.
+  double centring_shift(Indices sources, std::span<const double> weights) const;
+
+ private:
+  std::vector<double> combine(Indices sources, std::span<const double> weights) const;
+
+  Points<double> densified_;
+  std::span<const double> centre_;
+  LinearRows rows_;
+};
+
+}  // namespace widemargin

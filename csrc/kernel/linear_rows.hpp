@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "base/matrix.hpp"
+#include "base/sum.hpp"
+
+namespace widemargin {
+
+// The feature rows of a linear kernel, centred when dense, as operands of a weight vector.
+class LinearRows {
+ public:
+  LinearRows(const Matrix& data, std::span<const double> centre) : data_(data), centre_(centre) {}
+
+  std::size_t width() const { return data_.width; }
+  double entries_per_row() const { return data_.stored_per_row(); }
+
+  // Calls use(count, column(k), value(k)) with the row's entries.
+  template <class Use>
+  auto visit(Index i, Use&& use) const {
+    const auto in_order = [](std::size_t k) { return k; };
+    return data_.visit_row(i, [&](auto row) {
+      const auto stored = [=](std::size_t k) { return double{row.values[k]}; };
+      if (row.columns) {
+        return use(row.size, [=](std::size_t k) -> std::size_t { return row.columns[k]; }, stored);
+      }
+      if (centre_.empty()) return use(row.size, in_order, stored);
+      return use(row.size, in_order,
+                 [=, centre = centre_.data()](std::size_t k) { return row.values[k] - centre[k]; });
+    });
+  }
+
+  double dot(Index i, const double* w) const {
+    return visit(i, [w](std::size_t count, auto column, auto value) {
+      return sum_of(count, [&](std::size_t k) { return value(k) * w[column(k)]; });
+    });
+  }
+
+  // w += weight · row
+  void add_to(Index i, double weight, double* w) const {
+    visit(i, [=](std::size_t count, auto column, auto value) {
+      for (std::size_t k = 0; k < count; ++k) w[column(k)] += weight * value(k);
+    });
+  }
+
+ private:
+  Matrix data_;
+  std::span<const double> centre_;
+};
+
+}  // namespace widemargin

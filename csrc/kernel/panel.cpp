@@ -1,0 +1,146 @@
+#include "kernel/panel.hpp"
+
+#include <algorithm>
+
+#include "simd/dispatch.hpp"
+
+namespace widemargin {
+namespace {
+
+constexpr std::size_t kPanelBytes = 20 << 10;   // leaves room in a 32 KB L1 cache
+constexpr std::size_t kPassBytes = 256 << 10;  // leaves room in a 512 KB L2 cache
+
+// This thread's map from columns to slots, all zero between uses. Panels list their columns and
+// borrow the map, so their own size follows their non-zeros and not the matrix's width.
+class SlotMap {
+ public:
+  SlotMap(std::size_t width, const std::vector<Index>& columns) : columns_(columns) {
+    thread_local std::vector<Index> slots;
+    if (slots.size() < width) slots.resize(width);
+    slots_ = slots.data();
+    for (std::size_t s = 0; s < columns.size(); ++s) slots_[columns[s]] = static_cast<Index>(s + 1);
+  }
+  ~SlotMap() {
+    for (const Index column : columns_) slots_[column] = 0;
+  }
+  SlotMap(const SlotMap&) = delete;
+  SlotMap& operator=(const SlotMap&) = delete;
+
+  Index* slots() const { return slots_; }
+
+ private:
+  const std::vector<Index>& columns_;
+  Index* slots_;
+};
+
+template <class T>
+std::size_t row_number(const simd::Rows<T>& rows, std::size_t r) {
+  return rows.picks ? rows.picks[r] : r;
+}
+
+}  // namespace
+
+template <class T>
+std::size_t Panel<T>::capacity(const Encoding& encoding) {
+  const auto& loops = simd::typed_loops<T>();
+  const std::size_t tile = encoding.is_sparse() ? loops.sparse_tile_lanes : loops.dense_tile_lanes;
+  const std::size_t tiles = kPanelBytes / (tile * encoding.width() * sizeof(T));
+  return std::clamp(tiles * tile, tile, simd::kPanelVectors * loops.vector_lanes);
+}
+
+template <class T>
+std::size_t Panel<T>::bytes(const Encoding& encoding) {
+  const std::size_t lanes = capacity(encoding);
+  const auto entries = static_cast<std::size_t>(encoding.entries_per_row() + 1) * lanes;
+  return (std::min(encoding.width(), entries) + 2) * lanes * sizeof(T);
+}
+
+template <class T>
+std::size_t Panel<T>::rows_per_pass(const Encoding& encoding) {
+  constexpr std::size_t kStep = 48;  // whole tiles, and whole squares to transpose
+  if (encoding.is_sparse()) return 20 * kStep;
+  return std::clamp<std::size_t>(kPassBytes / (kStep * encoding.width() * sizeof(T)), 1, 8) * kStep;
+}
+
+template <class T>
+void Panel<T>::pack(const simd::Rows<T>& rows) {
+  count_ = rows.count;
+  lanes_ = round_up(count_, simd::typed_loops<T>().vector_lanes);
+  std::fill_n(norms_.reserve(lanes_), lanes_, T{0});
+  for (std::size_t lane = 0; lane < count_; ++lane) norms_[lane] = rows.norms[row_number(rows, lane)];
+  if (rows.offsets) return pack_sparse(rows);
+  T* const values = values_.reserve(rows.width * lanes_);
+  // A few features at a time, so that the lines being written stay in the L1 cache.
+  constexpr std::size_t kRun = 32;
+  for (std::size_t run = 0; run < rows.width; run += kRun) {
+    const std::size_t end = std::min(rows.width, run + kRun);
+    if (count_ < lanes_) std::fill(values + run * lanes_, values + end * lanes_, T{0});
+    for (std::size_t lane = 0; lane < count_; ++lane) {
+      const T* row = rows.values + row_number(rows, lane) * rows.width;
+      for (std::size_t k = run; k < end; ++k) values[k * lanes_ + lane] = row[k];
+    }
+  }
+}
+
+template <class T>
+void Panel<T>::pack_sparse(const simd::Rows<T>& rows) {
+  const auto for_each_entry = [&](auto&& use) {
+    for (std::size_t lane = 0; lane < count_; ++lane) {
+      const std::size_t row = row_number(rows, lane);
+      for (std::int64_t k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k) {
+        use(lane, rows.columns[k], rows.values[k]);
+      }
+    }
+  };
+  columns_.clear();
+  const SlotMap map(rows.width, columns_);
+  Index* const slots = map.slots();
+  for_each_entry([&](std::size_t, Index column, T) {
+    if (slots[column] != 0) return;
+    columns_.push_back(column);
+    slots[column] = static_cast<Index>(columns_.size());
+  });
+  const std::size_t size = (columns_.size() + 1) * lanes_;
+  std::fill_n(values_.reserve(size), size, T{0});
+  for_each_entry(
+      [&](std::size_t lane, Index column, T value) { values_[slots[column] * lanes_ + lane] = value; });
+}
+
+template <class T>
+void Panel<T>::weigh(const double* weights, std::size_t outputs, std::size_t stride) {
+  outputs_ = outputs;
+  std::fill_n(weights_.reserve(outputs * lanes_), outputs * lanes_, T{0});
+  for (std::size_t o = 0; o < outputs; ++o) {
+    std::copy_n(weights + o * stride, count_, weights_.data() + o * lanes_);
+  }
+}
+
+template <class T>
+template <class Use>
+void Panel<T>::with_view(const simd::Rows<T>& rows, Use&& use) const {
+  if (!rows.offsets) return use(simd::Panel<T>{values_.data(), norms_.data(), nullptr, lanes_});
+  const SlotMap map(rows.width, columns_);
+  use(simd::Panel<T>{values_.data(), norms_.data(), map.slots(), lanes_});
+}
+
+template <class T>
+void Panel<T>::values(const simd::Formula<T>& formula, const simd::Rows<T>& rows, T* out,
+                      std::size_t stride) const {
+  with_view(rows, [&](const simd::Panel<T>& panel) {
+    simd::typed_loops<T>().kernel_values(formula, rows, panel, out, stride);
+  });
+}
+
+template <class T>
+void Panel<T>::add_sums(const simd::Formula<T>& formula, const simd::Rows<T>& rows,
+                        const Index* places, double* sums, std::size_t stride) const {
+  with_view(rows, [&](const simd::Panel<T>& panel) {
+    simd::typed_loops<T>().kernel_sums(formula, rows, panel,
+                                       {weights_.data(), outputs_, places, sums, stride});
+  });
+}
+
+template class Panel<float>;
+template class Panel<double>;
+
+}  // namespace widemargin

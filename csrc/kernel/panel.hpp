@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "kernel/encoding.hpp"
+#include "simd/loops.hpp"
+
+namespace widemargin {
+
+// Up to `capacity` rows, transposed so that each fills one lane of the vector loops.
+template <class T>
+class Panel {
+ public:
+  static std::size_t capacity(const Encoding& encoding);
+  // About how much memory a full panel takes.
+  static std::size_t bytes(const Encoding& encoding);
+  // How many rows to run against a panel at a time: few enough to stay in cache for the next
+  // panel, and enough to repay fetching this one.
+  static std::size_t rows_per_pass(const Encoding& encoding);
+
+  void pack(const simd::Rows<T>& rows);
+
+  // Sets the lanes' weights: output o gives lane i the weight weights[o · stride + i].
+  void weigh(const double* weights, std::size_t outputs, std::size_t stride);
+
+  std::size_t count() const { return count_; }
+  std::size_t lanes() const { return lanes_; }
+
+  // out[r · stride + lane] = K(row r, lane), for all lanes(), of which count() are meaningful.
+  void values(const simd::Formula<T>& formula, const simd::Rows<T>& rows, T* out,
+              std::size_t stride) const;
+
+  // sums[r · stride + places[o]] += Σ weight(o, lane) · K(row r, lane)
+  void add_sums(const simd::Formula<T>& formula, const simd::Rows<T>& rows, const Index* places,
+                double* sums, std::size_t stride) const;
+
+ private:
+  template <class Use>
+  void with_view(const simd::Rows<T>& rows, Use&& use) const;
+  void pack_sparse(const simd::Rows<T>& rows);
+
+  std::size_t count_ = 0;
+  std::size_t lanes_ = 0;
+  std::size_t outputs_ = 0;
+  Buffer<T> values_;
+  Buffer<T> norms_;
+  Buffer<T> weights_;
+  std::vector<Index> columns_;  // of slots 1, 2, … when sparse
+};
+
+}  // namespace widemargin

@@ -1,0 +1,125 @@
+#include "kernel/points.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <type_traits>
+
+#include "base/sum.hpp"
+
+namespace widemargin {
+namespace {
+
+template <class T, class S>
+void encode_dense(RowView<S> row, std::span<const double> centre, double multiplier,
+                  std::span<T> out) {
+  if (row.columns) {
+    for (std::size_t k = 0; k < out.size(); ++k) {
+      out[k] = centre.empty() ? 0 : static_cast<T>(-centre[k] * multiplier);
+    }
+    for (std::size_t k = 0; k < row.size; ++k) {
+      const std::size_t column = row.columns[k];
+      out[column] =
+          static_cast<T>((row.values[k] - (centre.empty() ? 0 : centre[column])) * multiplier);
+    }
+  } else if (centre.empty()) {
+    for (std::size_t k = 0; k < row.size; ++k) out[k] = static_cast<T>(row.values[k] * multiplier);
+  } else {
+    for (std::size_t k = 0; k < row.size; ++k) {
+      out[k] = static_cast<T>((row.values[k] - centre[k]) * multiplier);
+    }
+  }
+}
+
+// Keeps the row's non-zeros, of which there are out.size().
+template <class T, class S>
+void encode_sparse(RowView<S> row, double multiplier, std::span<T> out, Index* columns) {
+  for (std::size_t k = 0, kept = 0; kept < out.size() && k < row.size; ++k) {
+    columns[kept] = static_cast<Index>(k);
+    kept += row.values[k] != 0;
+  }
+  for (std::size_t kept = 0; kept < out.size(); ++kept) {
+    out[kept] = static_cast<T>(row.values[columns[kept]] * multiplier);
+    columns[kept] = static_cast<Index>(row.column(columns[kept]));
+  }
+}
+
+template <class T>
+T norm_of(std::span<const T> x, bool l1) {
+  if (l1) return static_cast<T>(sum_of(x.size(), [&](std::size_t k) { return std::abs(x[k]); }));
+  return static_cast<T>(sum_of(x.size(), [&](std::size_t k) { return double{x[k]} * x[k]; }));
+}
+
+}  // namespace
+
+template <class T>
+template <class Over>
+void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encoding, Over&& over) {
+  count_ = rows.size();
+  width_ = encoding.width();
+  offsets_.assign(encoding.is_sparse() ? count_ + 1 : 0, 0);
+  if (encoding.is_sparse()) {
+    over([&](std::size_t begin, std::size_t end) {
+      for (std::size_t i = begin; i < end; ++i) {
+        offsets_[i + 1] = data.visit_row(rows[i], [](auto row) {
+          return static_cast<std::int64_t>(
+              sum_of(row.size, [&](std::size_t k) { return row.values[k] != 0 ? 1.0 : 0.0; }));
+        });
+      }
+    });
+    std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
+    columns_.reserve(offsets_.back());
+  }
+  values_.reserve(encoding.is_sparse() ? offsets_.back() : count_ * width_);
+  norms_.reserve(count_);
+  const std::span<const double> centre = encoding.centre<T>();
+  const double multiplier = encoding.multiplier<T>();
+  over([&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i) {
+      const std::size_t start = offsets_.empty() ? i * width_ : offsets_[i];
+      const std::span<T> out(values_.data() + start, entries(i));
+      data.visit_row(rows[i], [&](auto row) {
+        if (offsets_.empty()) {
+          encode_dense(row, centre, multiplier, out);
+        } else {
+          encode_sparse(row, multiplier, out, columns_.data() + start);
+        }
+      });
+      norms_[i] = norm_of<T>(out, encoding.uses_l1_norm());
+    }
+  });
+}
+
+template <class T>
+void Points<T>::assign(const Matrix& data, Indices rows, const Encoding& encoding) {
+  encode(data, rows, encoding, [&](auto&& body) { body(0, rows.size()); });
+}
+
+template <class T>
+void Points<T>::assign_all(const Matrix& data, const Encoding& encoding, Workers& workers) {
+  encode(data, index_range(0, data.height), encoding, [&](auto&& body) {
+    workers.for_ranges(data.height, 1, 10 + data.stored_per_row(), body);
+  });
+}
+
+template <class T>
+simd::Rows<T> Points<T>::view(const Index* picks, std::size_t count) const {
+  return {.values = values_.data(),
+          .columns = columns_.data(),
+          .offsets = offsets_.empty() ? nullptr : offsets_.data(),
+          .norms = norms_.data(),
+          .width = width_,
+          .picks = picks,
+          .count = count};
+}
+
+template <class T>
+Matrix Points<T>::matrix() const {
+  const simd::Rows<T> rows = all();
+  return {rows.values, std::is_same_v<T, float>, rows.columns, rows.offsets, count_, width_};
+}
+
+template class Points<float>;
+template class Points<double>;
+
+}  // namespace widemargin

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "kernel/gram.hpp"
+#include "kernel/stored_rows.hpp"
+
+namespace widemargin {
+
+// A kernel matrix held whole, row by row, as values of type S.
+template <class T, class S>
+class TableGram : public Gram<T> {
+ public:
+  TableGram(const S* values, std::size_t stride, typename Gram<T>::Traits traits)
+      : values_(values), stride_(stride), traits_(std::move(traits)) {
+    traits_.sum_error = kRoundoff<double>;
+    traits_.worth_caching = false;
+  }
+
+  void block(Indices rows, Indices columns, T* const* out, Workers& workers) override {
+    gather_block<S>(starts(rows), columns, out, workers);
+  }
+
+  void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
+                Workers& workers) override {
+    add_stored_rows<S>(starts(sources), weights.data(), traits_.rows, targets, sums, workers);
+  }
+
+  const typename Gram<T>::Traits& traits() const override { return traits_; }
+
+ private:
+  std::vector<const S*> starts(Indices rows) const {
+    std::vector<const S*> result(rows.size());
+    for (std::size_t r = 0; r < rows.size(); ++r) result[r] = values_ + rows[r] * stride_;
+    return result;
+  }
+
+  const S* values_;
+  std::size_t stride_;
+  typename Gram<T>::Traits traits_;
+};
+
+// The traits of a kernel whose values are given, and so exact; diagonal(i) is K(i, i).
+template <class Diagonal>
+Gram<double>::Traits given_kernel_traits(std::size_t rows, Diagonal&& diagonal) {
+  Gram<double>::Traits traits{.rows = rows, .sum_error = kRoundoff<double>};
+  traits.error.assign(rows, 0);
+  for (std::size_t i = 0; i < rows; ++i) traits.size.push_back(std::sqrt(std::abs(diagonal(i))));
+  return traits;
+}
+
+}  // namespace widemargin

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "base/buffer.hpp"
+#include "base/matrix.hpp"
+#include "kernel/encoding.hpp"
+#include "kernel/gram.hpp"
+#include "kernel/linear_gram.hpp"
+
+namespace widemargin {
+
+// A training set's kernel matrix, exact in float64 and, where that is worth having, fast in float32.
+// It refers to the caller's data, which must outlive it.
+class TrainingKernel {
+ public:
+  // Fills out[r][c] with K(rows[r], columns[c]).
+  using Callback = std::function<void(Indices rows, Indices columns, double* const* out)>;
+
+  // `zero_sum` promises that every problem's coefficients sum to zero.
+  TrainingKernel(const Matrix& data, const Kernel& kernel, bool zero_sum, Workers& workers);
+  explicit TrainingKernel(const Matrix& precomputed);
+  TrainingKernel(Callback callback, std::span<const double> diagonal);
+
+  // Computes the whole float32 matrix for many solves to share, if it fits in `bytes` and is
+  // quicker to read than to compute. Returns the bytes used.
+  std::size_t tabulate(std::size_t bytes, Workers& workers);
+
+  std::size_t rows() const { return exact_->traits().rows; }
+  Gram<double>& exact() const { return *exact_; }
+  Gram<float>* fast() const { return fast_.get(); }
+  const LinearGram* linear() const { return dynamic_cast<const LinearGram*>(exact_.get()); }
+  // Whether blocks may be asked for only by the thread that made the call.
+  bool is_serial() const { return serial_; }
+
+ private:
+  std::unique_ptr<Encoding> encoding_;
+  Buffer<float> table_;
+  std::unique_ptr<Gram<double>> exact_;
+  std::unique_ptr<Gram<float>> fast_;
+  bool serial_ = false;
+};
+
+}  // namespace widemargin

@@ -1,0 +1,119 @@
+// Linear algebra on plain rows of numbers.
+#pragma once
+
+#include "simd/loops.hpp"
+#include "simd/vector.hpp"
+
+namespace widemargin::simd::WIDEMARGIN_VARIANT {
+
+template <unsigned Half>
+struct Interleave {
+  static constexpr unsigned get(unsigned lane, unsigned size) {
+    return Half * size / 2 + lane / 2 + lane % 2 * size;
+  }
+};
+
+template <class T>
+XSIMD_INLINE void transpose_square(Vector<T> (&square)[kLanes<T>]) {
+  constexpr std::size_t N = kLanes<T>;
+  if constexpr (sizeof(Vector<T>) < 64) {
+    xsimd::transpose(square, square + N);
+  } else {
+    // xsimd transposes 512-bit vectors through memory; log₂ N perfect shuffles stay in registers.
+    constexpr auto low = xsimd::make_batch_constant<Bits<T>, Interleave<0>, Arch>();
+    constexpr auto high = xsimd::make_batch_constant<Bits<T>, Interleave<1>, Arch>();
+    unrolled<(N == 16 ? 4 : 3)>([&](std::size_t) WIDEMARGIN_INLINE {
+      Vector<T> next[N];
+      unrolled<N / 2>([&](std::size_t i) WIDEMARGIN_INLINE {
+        next[2 * i] = xsimd::shuffle(square[i], square[i + N / 2], low);
+        next[2 * i + 1] = xsimd::shuffle(square[i], square[i + N / 2], high);
+      });
+      unrolled<N>([&](std::size_t i) WIDEMARGIN_INLINE { square[i] = next[i]; });
+    });
+  }
+}
+
+// Reads whole vectors, so `stride` must cover `columns` rounded up.
+template <class T>
+void transpose(const T* in, std::size_t stride, std::size_t rows, std::size_t columns,
+               T* const* out, std::size_t offset) {
+  constexpr std::size_t N = kLanes<T>;
+  for (std::size_t c = 0; c < columns; c += N) {
+    const std::size_t wanted = lesser(N, columns - c);
+    std::size_t r = 0;
+    for (; r + N <= rows; r += N) {
+      Vector<T> square[N];
+      unrolled<N>([&](std::size_t i)
+                      WIDEMARGIN_INLINE { square[i] = load(in + (r + i) * stride + c); });
+      transpose_square<T>(square);
+      unrolled<N>([&](std::size_t i) WIDEMARGIN_INLINE {
+        if (i < wanted) square[i].store_unaligned(out[c + i] + offset + r);
+      });
+    }
+    for (; r < rows; ++r) {
+      for (std::size_t i = 0; i < wanted; ++i) out[c + i][offset + r] = in[r * stride + c + i];
+    }
+  }
+}
+
+// Rounds as one lane of xsimd::fma does, so a column's sum does not depend on its position.
+XSIMD_INLINE double multiply_add(double x, double y, double sum) {
+  return WIDEMARGIN_HAS_FMA ? __builtin_fma(x, y, sum) : x * y + sum;
+}
+
+// Adds R rows at a time, few enough for the prefetcher to follow, and then the remaining ones.
+template <std::size_t R, class T>
+void combine_rows_from(std::size_t first, const RowCombination<T>& job, double* __restrict sums) {
+  for (; first + R <= job.count; first += R) {
+    const T* rows[R];
+    double weights[R];
+    unrolled<R>([&](std::size_t r) WIDEMARGIN_INLINE {
+      rows[r] = job.rows[first + r];
+      weights[r] = job.weights[first + r];
+    });
+    const auto add_column = [&](std::size_t c, std::size_t from) WIDEMARGIN_INLINE {
+      double sum = sums[c];
+      unrolled<R>([&](std::size_t r)
+                      WIDEMARGIN_INLINE { sum = multiply_add(rows[r][from], weights[r], sum); });
+      sums[c] = sum;
+    };
+    // The compiler vectorises these with widening loads, which xsimd lacks.
+    const std::size_t end = job.end;
+    if (job.picks) {
+      for (std::size_t c = job.begin; c < end; ++c) add_column(c, job.picks[c]);
+    } else {
+      for (std::size_t c = job.begin; c < end; ++c) add_column(c, c);
+    }
+  }
+  if constexpr (R > 1) combine_rows_from<R / 2>(first, job, sums);
+}
+
+template <class T>
+void combine_rows(const RowCombination<T>& job, double* sums) {
+  combine_rows_from<8>(0, job, sums);
+}
+
+inline double dot(const double* x, const double* y, std::size_t size) {
+  constexpr std::size_t N = kLanes<double>;
+  Vector<double> even(0);
+  Vector<double> odd(0);
+  std::size_t i = 0;
+  for (; i + 2 * N <= size; i += 2 * N) {
+    even = xsimd::fma(load(x + i), load(y + i), even);
+    odd = xsimd::fma(load(x + i + N), load(y + i + N), odd);
+  }
+  double rest = 0;
+  for (; i < size; ++i) rest += x[i] * y[i];
+  return xsimd::reduce_add(even + odd) + rest;
+}
+
+inline void rotate(double* __restrict x, double* __restrict y, std::size_t size, double c,
+                   double s) {
+  for (std::size_t i = 0; i < size; ++i) {
+    const double old_x = x[i];
+    x[i] = c * old_x + s * y[i];
+    y[i] = c * y[i] - s * old_x;
+  }
+}
+
+}  // namespace widemargin::simd::WIDEMARGIN_VARIANT

@@ -1,0 +1,219 @@
+// Kernel values between rows and a panel. A few rows at a time are measured against the panel in
+// register tiles; the results wait in a small buffer to be shaped, then stored or summed.
+// K(x, y) has the same bits whichever of the two is in the panel, and whatever surrounds it.
+#pragma once
+
+#include "simd/loops.hpp"
+#include "simd/vector.hpp"
+
+namespace widemargin::simd::WIDEMARGIN_VARIANT {
+
+// Tiles are as large as the register file allows: 32 vectors, or 16 on x86-64 before AVX-512.
+inline constexpr std::size_t kTileRows = 6;
+inline constexpr std::size_t kTileVectors = WIDEMARGIN_REGISTERS / 8;
+inline constexpr std::size_t kSparseTileVectors = 8;
+
+template <class T>
+using Measures = Vector<T>[kPanelVectors];
+
+template <class T>
+XSIMD_INLINE std::size_t row_number(const Rows<T>& rows, std::size_t r) {
+  return rows.picks ? rows.picks[r] : r;
+}
+
+template <Measure M, class T>
+XSIMD_INLINE Vector<T> add_term(Vector<T> sum, Vector<T> x, Vector<T> y) {
+  if constexpr (M == Measure::product) {
+    return xsimd::fma(x, y, sum);
+  } else if constexpr (M == Measure::overlap) {
+    const Vector<T> zero(0);
+    return sum + xsimd::abs(xsimd::min(xsimd::max(y, xsimd::min(x, zero)), xsimd::max(x, zero)));
+  } else if constexpr (M == Measure::squared_difference) {
+    const Vector<T> difference = x - y;
+    return xsimd::fma(difference, difference, sum);
+  } else {
+    return sum + xsimd::abs(x - y);
+  }
+}
+
+// Measures R dense rows against the panel's vectors from `first` on, V at a time and then fewer.
+template <Measure M, std::size_t R, std::size_t V, class T>
+void measure_dense(const T* const* x, std::size_t width, const Panel<T>& panel, std::size_t first,
+                   Measures<T>* out) {
+  const std::size_t lanes = panel.lanes;
+  for (; (first + V) * kLanes<T> <= lanes; first += V) {
+    const T* y = panel.values + first * kLanes<T>;
+    for (std::size_t run = 0; run < width; run += kFeatureRun) {
+      Vector<T> sums[R * V];
+      unrolled<R * V>([&](std::size_t i) WIDEMARGIN_INLINE { sums[i] = Vector<T>(0); });
+      const std::size_t end = lesser(width, run + kFeatureRun);
+      for (std::size_t k = run; k < end; ++k, y += lanes) {
+        Vector<T> ys[V];
+        unrolled<V>([&](std::size_t v) WIDEMARGIN_INLINE { ys[v] = load(y + v * kLanes<T>); });
+        unrolled<R * V>([&](std::size_t i) WIDEMARGIN_INLINE {
+          sums[i] = add_term<M>(sums[i], Vector<T>(x[i / V][k]), ys[i % V]);
+        });
+      }
+      if (run > 0) {
+        unrolled<R * V>([&](std::size_t i)
+                            WIDEMARGIN_INLINE { sums[i] += out[i / V][first + i % V]; });
+      }
+      unrolled<R * V>([&](std::size_t i) WIDEMARGIN_INLINE { out[i / V][first + i % V] = sums[i]; });
+    }
+  }
+  if constexpr (V > 1) {
+    if (first * kLanes<T> < lanes) measure_dense<M, R, V - 1>(x, width, panel, first, out);
+  }
+}
+
+// The same for one sparse row, visiting only its non-zeros.
+template <Measure M, std::size_t V, class T>
+void measure_sparse(const Rows<T>& rows, std::size_t row, const Panel<T>& panel, std::size_t first,
+                    Measures<T>& out) {
+  const std::size_t lanes = panel.lanes;
+  for (; (first + V) * kLanes<T> <= lanes; first += V) {
+    Vector<T> sums[V];
+    unrolled<V>([&](std::size_t v) WIDEMARGIN_INLINE { sums[v] = Vector<T>(0); });
+    const T* values = panel.values + first * kLanes<T>;
+    for (std::int64_t k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k) {
+      const Vector<T> x(rows.values[k]);
+      const T* y = values + panel.slot_of_column[rows.columns[k]] * lanes;
+      unrolled<V>([&](std::size_t v) WIDEMARGIN_INLINE {
+        sums[v] = add_term<M>(sums[v], x, load(y + v * kLanes<T>));
+      });
+    }
+    unrolled<V>([&](std::size_t v) WIDEMARGIN_INLINE { out[first + v] = sums[v]; });
+  }
+  if constexpr (V > 1) {
+    if (first * kLanes<T> < lanes) measure_sparse<M, V - 1>(rows, row, panel, first, out);
+  }
+}
+
+template <std::size_t R, class T>
+void measure(Measure kind, const Rows<T>& rows, std::size_t first_row, const Panel<T>& panel,
+             Measures<T>* out) {
+  if (rows.offsets) {
+    for (std::size_t r = 0; r < R; ++r) {
+      const std::size_t row = row_number(rows, first_row + r);
+      if (kind == Measure::product) {
+        measure_sparse<Measure::product, kSparseTileVectors>(rows, row, panel, 0, out[r]);
+      } else {
+        measure_sparse<Measure::overlap, kSparseTileVectors>(rows, row, panel, 0, out[r]);
+      }
+    }
+    return;
+  }
+  const T* x[R];
+  for (std::size_t r = 0; r < R; ++r) x[r] = rows.values + row_number(rows, first_row + r) * rows.width;
+  if (kind == Measure::product) {
+    measure_dense<Measure::product, R, kTileVectors>(x, rows.width, panel, 0, out);
+  } else if (kind == Measure::squared_difference) {
+    measure_dense<Measure::squared_difference, R, kTileVectors>(x, rows.width, panel, 0, out);
+  } else {
+    measure_dense<Measure::absolute_difference, R, kTileVectors>(x, rows.width, panel, 0, out);
+  }
+}
+
+// Calls use(shape), where shape(measure, row's norm, lanes' norms) gives kernel values.
+template <class T, class Use>
+XSIMD_INLINE void with_shape(const Formula<T>& formula, Use&& use) {
+  using V = Vector<T>;
+  const V scale(formula.scale);
+  const V offset(formula.offset);
+  const V one(1);
+  const int degree = formula.degree;
+  const Decay<T> decay(formula.shape == Shape::tanh ? T(2.8853900817779268) : formula.scale);
+  switch (formula.shape) {
+    case Shape::identity:
+      return use([=](V m, T, const T*) WIDEMARGIN_INLINE { return m; });
+    case Shape::decay:
+      return use([=](V m, T, const T*) WIDEMARGIN_INLINE { return decay(m); });
+    case Shape::decay_by_norms:
+      return use([=](V m, T norm, const T* norms) WIDEMARGIN_INLINE {
+        return decay(xsimd::max(xsimd::fma(V(-2), m, load(norms) + norm), V(0)));
+      });
+    case Shape::power:
+      return use([=](V m, T, const T*)
+                     WIDEMARGIN_INLINE { return power(xsimd::fma(m, scale, offset), degree); });
+    case Shape::tanh:
+      // tanh |z| = (1 − e) / (1 + e), where e = exp(−2|z|) = 2^(−2.885… |z|).
+      return use([=](V m, T, const T*) WIDEMARGIN_INLINE {
+        const V z = xsimd::fma(m, scale, offset);
+        const V e = decay(xsimd::abs(z));
+        return xsimd::copysign((one - e) / (one + e), z);
+      });
+  }
+}
+
+// Calls finish(R, first row, measures, value) for tiles of R rows that cover all rows, where
+// value(r, v) is the vector v of kernel values of the tile's row r.
+template <class T, class Finish>
+XSIMD_INLINE void for_each_tile(const Formula<T>& formula, const Rows<T>& rows,
+                                const Panel<T>& panel, Finish&& finish) {
+  with_shape(formula, [&](auto shape) WIDEMARGIN_INLINE {
+    std::size_t first = 0;
+    const auto tiles_of = [&](auto height) WIDEMARGIN_INLINE {
+      constexpr std::size_t R = decltype(height)::value;
+      for (; first + R <= rows.count; first += R) {
+        Measures<T> measures[R];
+        measure<R>(formula.measure, rows, first, panel, measures);
+        T norms[R];
+        for (std::size_t r = 0; r < R; ++r) norms[r] = rows.norms[row_number(rows, first + r)];
+        finish(height, first, measures, [&](std::size_t r, std::size_t v) WIDEMARGIN_INLINE {
+          return shape(measures[r][v], norms[r], panel.norms + v * kLanes<T>);
+        });
+      }
+    };
+    tiles_of(std::integral_constant<std::size_t, kTileRows>());
+    tiles_of(std::integral_constant<std::size_t, 1>());
+  });
+}
+
+template <class T>
+void kernel_values(const Formula<T>& formula, const Rows<T>& rows, const Panel<T>& panel, T* out,
+                   std::size_t stride) {
+  const std::size_t vectors = panel.lanes / kLanes<T>;
+  for_each_tile(formula, rows, panel,
+                [&](auto height, std::size_t first, Measures<T>*, auto value) WIDEMARGIN_INLINE {
+                  for (std::size_t v = 0; v < vectors; ++v) {
+                    unrolled<decltype(height)::value>([&](std::size_t r) WIDEMARGIN_INLINE {
+                      value(r, v).store_unaligned(out + (first + r) * stride + v * kLanes<T>);
+                    });
+                  }
+                });
+}
+
+template <std::size_t R, class T, class Value>
+XSIMD_INLINE void add_output(const WeightedSums<T>& to, std::size_t output, std::size_t first_row,
+                             std::size_t lanes, Value&& value) {
+  Vector<T> sums[R];
+  unrolled<R>([&](std::size_t r) WIDEMARGIN_INLINE { sums[r] = Vector<T>(0); });
+  for (std::size_t v = 0; v < lanes / kLanes<T>; ++v) {
+    const Vector<T> weights = load(to.weights + output * lanes + v * kLanes<T>);
+    unrolled<R>([&](std::size_t r)
+                    WIDEMARGIN_INLINE { sums[r] = xsimd::fma(value(r, v), weights, sums[r]); });
+  }
+  double* out = to.sums + first_row * to.stride + to.places[output];
+  unrolled<R>([&](std::size_t r)
+                  WIDEMARGIN_INLINE { out[r * to.stride] += xsimd::reduce_add(sums[r]); });
+}
+
+template <class T>
+void kernel_sums(const Formula<T>& formula, const Rows<T>& rows, const Panel<T>& panel,
+                 const WeightedSums<T>& to) {
+  for_each_tile(
+      formula, rows, panel,
+      [&](auto height, std::size_t first, Measures<T>* buffer, auto value) WIDEMARGIN_INLINE {
+        // The first output leaves the kernel values in the buffer for the others.
+        constexpr std::size_t R = decltype(height)::value;
+        add_output<R>(to, 0, first, panel.lanes,
+                      [&](std::size_t r, std::size_t v)
+                          WIDEMARGIN_INLINE { return buffer[r][v] = value(r, v); });
+        for (std::size_t output = 1; output < to.outputs; ++output) {
+          add_output<R>(to, output, first, panel.lanes,
+                        [&](std::size_t r, std::size_t v) WIDEMARGIN_INLINE { return buffer[r][v]; });
+        }
+      });
+}
+
+}  // namespace widemargin::simd::WIDEMARGIN_VARIANT

@@ -1,0 +1,161 @@
+// The vector loops, as a table of functions over plain structs. variant.cpp fills in one table per
+// instruction set. This header holds no inline code: a copy compiled for AVX-512 could win at link
+// time and crash an older processor.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace widemargin::simd {
+
+// A kernel value is shape(measure(x, y)), the measure being a sum over the features.
+enum class Measure : std::uint8_t {
+  product,              // Σ x y
+  overlap,              // Σ min(|x|, |y|) where the signs agree
+  squared_difference,   // Σ (x − y)²
+  absolute_difference,  // Σ |x − y|
+};
+
+enum class Shape : std::uint8_t {
+  identity,        // m
+  decay,           // 2^(−scale · m)
+  decay_by_norms,  // the same of norm(x) + norm(y) − 2m, a distance
+  power,           // (scale · m + offset)^degree
+  tanh,            // tanh(scale · m + offset)
+};
+
+template <class T>
+struct Formula {
+  Measure measure;
+  Shape shape;
+  T scale;
+  T offset;
+  int degree;
+};
+
+// Rows picks[0 … count), or the first `count` when `picks` is null, of a dense or CSR matrix.
+template <class T>
+struct Rows {
+  const T* values;
+  const std::int32_t* columns;
+  const std::int64_t* offsets;  // null when dense
+  const T* norms;
+  std::size_t width;
+  const std::int32_t* picks;
+  std::size_t count;
+};
+
+// Some rows transposed, one to a lane: values[slot · lanes + lane]. A dense panel has a slot for
+// each feature. A sparse one has slots for the columns that its rows use, after slot 0, which is
+// zero and stands for all others.
+template <class T>
+struct Panel {
+  const T* values;
+  const T* norms;
+  const std::int32_t* slot_of_column;
+  std::size_t lanes;  // whole vectors, at most kPanelVectors
+};
+
+inline constexpr std::size_t kPanelVectors = 16;
+
+// Dense measures are summed in runs of this many features, which bounds their rounding error by
+// kFeatureRun + width / kFeatureRun roundings instead of `width`.
+inline constexpr std::size_t kFeatureRun = 64;
+
+// Roundings in one weighted sum over a panel: the weight, each vector, and the lanes' tree.
+inline constexpr int kSumRoundings = 1 + kPanelVectors + 4;
+
+// Several weighted sums over one panel: output o weighs the lanes by weights[o · lanes …] and adds
+// row r's sum to sums[r · stride + places[o]].
+template <class T>
+struct WeightedSums {
+  const T* weights;
+  std::size_t outputs;
+  const std::int32_t* places;
+  double* sums;
+  std::size_t stride;
+};
+
+// sums[c] += Σ weights[r] · rows[r][c], for c in [begin, end), in float64 and in the order of r.
+// With `picks`, column picks[c] is read instead.
+template <class T>
+struct RowCombination {
+  const T* const* rows;
+  const double* weights;
+  std::size_t count;
+  const std::int32_t* picks;
+  std::size_t begin;
+  std::size_t end;
+};
+
+// Block lengths are multiples of this, whatever the vector width, and at most kLargestBlock.
+inline constexpr std::size_t kBlockStep = 16;
+inline constexpr std::size_t kLargestBlock = 4096;
+
+// The QP restricted to a working set; see solver/problem.hpp for the terms.
+template <class T>
+struct SmoBlock {
+  const T* gram;
+  std::size_t stride;
+  std::size_t split;  // the first group is [0, split), the second [split, size)
+  std::size_t size;
+  const T* diagonal;
+  // Scores, offsets and epsilon are in units of `unit`, so float32 has the range for any problem.
+  T* score;
+  T* rise_offset;
+  T* fall_offset;
+  double* a;
+  const double* low;
+  const double* high;
+  double epsilon;
+  double unit;
+};
+
+struct SmoResult {
+  std::int64_t steps;
+  bool reached;  // no pair violates by more than the target, or none can move
+};
+
+// The largest rise and smallest fall among the positions congruent to each bucket.
+struct Buckets {
+  std::size_t count;  // a multiple of kBlockStep
+  double* rise;
+  double* rise_position;
+  double* fall;
+  double* fall_position;
+};
+
+struct Scores {
+  const double* score;
+  const double* rise_offset;
+  const double* fall_offset;
+  std::size_t count;
+};
+
+template <class T>
+struct TypedLoops {
+  std::size_t vector_lanes;
+  std::size_t dense_tile_lanes;
+  std::size_t sparse_tile_lanes;
+  // out[r · stride + lane] = K(row r, lane), for all of the panel's lanes.
+  void (*kernel_values)(const Formula<T>&, const Rows<T>&, const Panel<T>&, T* out,
+                        std::size_t stride);
+  void (*kernel_sums)(const Formula<T>&, const Rows<T>&, const Panel<T>&, const WeightedSums<T>&);
+  // out[c][offset + r] = in[r · stride + c]
+  void (*transpose)(const T* in, std::size_t stride, std::size_t rows, std::size_t columns,
+                    T* const* out, std::size_t offset);
+  void (*combine_rows)(const RowCombination<T>&, double* sums);
+  SmoResult (*smo)(const SmoBlock<T>&, double target, std::int64_t max_steps);
+};
+
+struct Loops {
+  const char* name;
+  TypedLoops<float> float32;
+  TypedLoops<double> float64;
+  void (*scan_buckets)(const Scores&, const Buckets&, std::size_t begin, std::size_t end);
+  double (*dot)(const double* x, const double* y, std::size_t size);
+  // (x, y) ← (c x + s y, c y − s x)
+  void (*rotate)(double* x, double* y, std::size_t size, double c, double s);
+};
+
+}  // namespace widemargin::simd

@@ -1,0 +1,128 @@
+#include "solver/block.hpp"
+
+#include <algorithm>
+
+#include "base/tune.hpp"
+#include "simd/dispatch.hpp"
+#include "solver/newton.hpp"
+
+namespace widemargin {
+long g_newtons, g_pivots;
+namespace {
+
+template <class T>
+double count_free(const simd::SmoBlock<T>& block) {
+  double count = 0;
+  for (std::size_t t = 0; t < block.size; ++t) {
+    count += block.rise_offset[t] == block.fall_offset[t] ? 1 : 0;
+  }
+  return count;
+}
+
+// Rough times in nanoseconds.
+template <class T>
+double smo_step_work(std::size_t size) {
+  return 40 + 0.04 * static_cast<double>(size * sizeof(T));
+}
+double newton_work(double free) { return 2000 + free * free * (4 + free / 60); }
+
+}  // namespace
+
+template <class T>
+simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extremes,
+                                       Workers& workers) {
+  const auto second = std::ranges::find_if(
+      positions, [&](std::size_t position) { return position >= active_.split(); });
+  positions_.assign(positions.begin(), second);
+  positions_.resize(round_up(positions_.size(), simd::kBlockStep), -1);
+  const std::size_t split = positions_.size();
+  positions_.insert(positions_.end(), second, positions.end());
+  positions_.resize(round_up(positions_.size(), simd::kBlockStep), -1);
+
+  const std::size_t size = positions_.size();
+  const std::size_t stride = size | simd::kBlockStep;  // not a power of two: rows share no cache sets
+  std::vector<Index> rows(size);
+  for (std::size_t t = 0; t < size; ++t) {
+    rows[t] = problem_.rows[active_.variable(positions_[t] < 0 ? positions[0] : positions_[t])];
+  }
+  if (rows != rows_) {
+    rows_ = std::move(rows);
+    gram_.square(rows_, matrix_.reserve(size * stride), stride, workers);
+  }
+
+  T* const diagonal = vectors_.reserve(4 * size);
+  double* const low = bounded_.reserve(3 * size);
+  double* const high = low + size;
+  const double unit = extremes.gap();
+  const simd::SmoBlock<T> block{.gram = matrix_.data(),
+                                .stride = stride,
+                                .split = split == 0 ? size : split,
+                                .size = size,
+                                .diagonal = diagonal,
+                                .score = diagonal + size,
+                                .rise_offset = diagonal + 2 * size,
+                                .fall_offset = diagonal + 3 * size,
+                                .a = high + size,
+                                .low = low,
+                                .high = high,
+                                .epsilon = problem_.epsilon / unit,
+                                .unit = unit};
+  for (std::size_t t = 0; t < size; ++t) {
+    diagonal[t] = matrix_[t * stride + t];
+    block.score[t] = 0;
+    block.a[t] = low[t] = high[t] = 0;
+    if (positions_[t] >= 0) {
+      const Index v = active_.variable(positions_[t]);
+      const double level = extremes[problem_.group_of(v)].level();
+      block.score[t] = static_cast<T>((active_.score(positions_[t]) - level) / unit);
+      block.a[t] = iterate_.a[v];
+      low[t] = problem_.low[v];
+      high[t] = problem_.high[v];
+    }
+    simd::refresh_offsets(block, t);
+  }
+  return block;
+}
+
+// SMO in bursts. Once it has taken as long as a Newton step on the free variables would, one is
+// taken, so a problem that needs none loses little, and one that needs them gets them soon.
+template <class T>
+std::int64_t BlockSolver<T>::minimise(const simd::SmoBlock<T>& block, double goal,
+                                      std::int64_t max_steps, Workers& workers) {
+  const auto burst = static_cast<std::int64_t>(tune("BURST", 2) * block.size);
+  max_steps = std::min<std::int64_t>(max_steps, tune("MAXBURSTS", 50) * burst);
+  std::int64_t steps = 0;
+  while (true) {
+    const simd::SmoResult smo =
+        simd::typed_loops<T>().smo(block, goal / block.unit, std::min(burst, max_steps - steps));
+    steps += smo.steps;
+    smo_work_ += static_cast<double>(smo.steps) * smo_step_work<T>(block.size);
+    if (smo.reached || steps == max_steps) return steps;
+    workers.checkpoint();
+    if (smo_work_ > tune("NEWTON", 1) * newton_work(count_free(block))) {
+      const auto pivots = minimise_over_free(block, max_steps - steps, workers);
+      steps += pivots; ++g_newtons; g_pivots += pivots;
+      smo_work_ = 0;
+    }
+  }
+}
+
+template <class T>
+typename BlockSolver<T>::Result BlockSolver<T>::solve(Indices positions, const Extremes& extremes,
+                                                      double goal, std::int64_t max_steps,
+                                                      Workers& workers) {
+  const simd::SmoBlock<T> block = load(positions, extremes, workers);
+  Result result;
+  result.steps = minimise(block, goal, max_steps, workers);
+  for (std::size_t t = 0; t < block.size; ++t) {
+    if (positions_[t] < 0 || block.a[t] == iterate_.a[active_.variable(positions_[t])]) continue;
+    result.positions.push_back(positions_[t]);
+    result.values.push_back(block.a[t]);
+  }
+  return result;
+}
+
+template class BlockSolver<float>;
+template class BlockSolver<double>;
+
+}  // namespace widemargin

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "kernel/gram.hpp"
+#include "solver/active_set.hpp"
+#include "solver/problem.hpp"
+
+namespace widemargin {
+
+// Solves the problem over a working set, on that set's own small kernel matrix.
+template <class T>
+class BlockSolver {
+ public:
+  struct Result {
+    std::vector<Index> positions;  // of the variables that moved
+    std::vector<double> values;
+    std::int64_t steps = 0;
+  };
+
+  BlockSolver(const Problem& problem, const Iterate& iterate, const ActiveSet& active,
+              Gram<T>& gram)
+      : problem_(problem), iterate_(iterate), active_(active), gram_(gram) {}
+
+  // Works on the variables at `positions`, the first group's first, until their gap is `goal`.
+  Result solve(Indices positions, const Extremes& extremes, double goal, std::int64_t max_steps,
+               Workers& workers);
+
+ private:
+  simd::SmoBlock<T> load(Indices positions, const Extremes& extremes, Workers& workers);
+  std::int64_t minimise(const simd::SmoBlock<T>& block, double goal, std::int64_t max_steps,
+                        Workers& workers);
+
+  const Problem& problem_;
+  const Iterate& iterate_;
+  const ActiveSet& active_;
+  Gram<T>& gram_;
+  std::vector<Index> positions_;  // −1 where a group is padded to whole vectors
+  std::vector<Index> rows_;
+  Buffer<T> matrix_;
+  Buffer<T> vectors_;
+  Buffer<double> bounded_;
+  double smo_work_ = 0;  // since the last Newton step
+};
+
+}  // namespace widemargin

@@ -1,0 +1,72 @@
+#include "solver/problem.hpp"
+
+#include <cmath>
+#include <map>
+#include <numbers>
+#include <numeric>
+
+namespace widemargin {
+namespace {
+
+// A step that visits 0 … size − 1 once each, evenly spread, even if the rows are sorted.
+std::size_t spreading_step(std::size_t size) {
+  auto step = static_cast<std::size_t>(static_cast<double>(size) / std::numbers::phi);
+  while (std::gcd(step, size) != 1) ++step;
+  return step;
+}
+
+void mend_sum(const Problem& problem, std::size_t group, std::vector<double>& a) {
+  const auto [begin, end] = problem.group_range(group);
+  const std::size_t size = end - begin;
+  long double missing = problem.sums[group];
+  double magnitude = std::abs(problem.sums[group]);
+  for (std::size_t v = begin; v < end; ++v) {
+    missing -= a[v];
+    magnitude += std::abs(a[v]);
+  }
+  // Placing a mere rounding error would turn a variable at its bound into a free one.
+  const double negligible = 4 * kRoundoff<double> * magnitude;
+  const std::size_t step = spreading_step(size);
+  enum Turn : std::uint8_t { kFree, kTowardsZero, kAny };
+  for (const Turn turn : {kFree, kTowardsZero, kAny}) {
+    for (std::size_t i = 0, at = 0; i < size && std::abs(missing) > negligible; ++i) {
+      const std::size_t v = begin + at;
+      at = (at + step) % size;
+      if (turn == kFree && !problem.is_free(v, a[v])) continue;
+      const double low = turn == kAny || a[v] < 0 ? problem.low[v] : 0;
+      const double high = turn == kAny || a[v] > 0 ? problem.high[v] : 0;
+      if (turn == kTowardsZero && a[v] * missing >= 0) continue;
+      double moved = std::clamp(static_cast<double>(a[v] + missing), low, high);
+      if (high - moved <= negligible && missing > 0) moved = high;
+      if (moved - low <= negligible && missing < 0) moved = low;
+      missing -= moved - a[v];
+      a[v] = moved;
+    }
+  }
+}
+
+}  // namespace
+
+void Changes::merge_shared_rows() {
+  std::map<Index, double> merged;
+  for (std::size_t i = 0; i < rows_.size(); ++i) merged[rows_[i]] += weights_[i];
+  rows_.clear();
+  weights_.clear();
+  for (const auto& [row, weight] : merged) {
+    if (weight == 0) continue;
+    rows_.push_back(row);
+    weights_.push_back(weight);
+  }
+}
+
+std::vector<double> make_feasible(const Problem& problem, std::vector<double> guess) {
+  constexpr double kAlmost = 1 - 8 * kRoundoff<double>;  // a rescaled bound is still the bound
+  for (std::size_t v = 0; v < problem.size(); ++v) {
+    if (guess[v] >= kAlmost * problem.high[v]) guess[v] = problem.high[v];
+    if (guess[v] <= kAlmost * problem.low[v]) guess[v] = problem.low[v];
+  }
+  for (std::size_t group = 0; group < problem.groups(); ++group) mend_sum(problem, group, guess);
+  return guess;
+}
+
+}  // namespace widemargin

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "solver/problem.hpp"
+#include "solver/solver.hpp"
+
+namespace widemargin {
+
+enum class Kind : std::uint8_t { c_svc, nu_svc, one_class, epsilon_svr, nu_svr };
+
+struct Formulation {
+  Kind kind = Kind::c_svc;
+  double C = 1;  // infinite for the hard margin
+  double nu = 0.5;
+  double epsilon = 0.1;
+};
+
+// The rows of one two-class, one-class or regression problem.
+struct Sample {
+  std::vector<Index> rows;
+  std::vector<double> y;  // ±1 for classes
+  std::vector<double> weights;
+};
+
+// f(x) = Σ coefficients[i] · K(row i, x) + intercept, with how it was reached.
+struct Fit {
+  std::vector<double> coefficients;
+  double intercept = 0;
+  double gap = 0;  // in units of f
+  double objective = 0;
+  double squared_norm = 0;  // of f's weight vector
+  std::int64_t steps = 0;
+  Stop stop = Stop::converged;
+};
+
+// A formulation applied to a sample, as the solver's one problem.
+class Instance {
+ public:
+  Instance(const Formulation& formulation, const Sample& sample);
+
+  const Problem& problem() const { return problem_; }
+
+  // A feasible point near the given coefficients of the sample's rows, or any if there are none.
+  std::vector<double> start_near(std::span<const double> coefficients) const;
+
+  // What a solution of `previous`, on the same sample, should be multiplied by to suit this one.
+  double growth_from(const Instance& previous) const;
+
+  Fit interpret(const Iterate& iterate, const Outcome& outcome) const;
+
+  // A classifier's f at each of the sample's rows, those of weight zero included.
+  std::vector<double> decision_values(const Iterate& iterate, const Outcome& outcome) const;
+
+ private:
+  void add_variable(const Sample& sample, std::size_t member, double p, double low, double high);
+  void pose_c_svc(const Sample& sample);
+  void pose_by_class(const Sample& sample);
+  void pose_one_class(const Sample& sample);
+  void pose_regression(const Sample& sample);
+
+  bool is_hard_margin() const;
+  // Whether the margin is a result, by which f must be divided to put it at ±1.
+  bool finds_margin() const { return formulation_.kind == Kind::nu_svc || is_hard_margin(); }
+  double squared_norm(const Iterate& iterate) const;
+  double divisor(const Iterate& iterate, const Outcome& outcome) const;
+  double level(const Extremes& extremes) const;
+
+  Formulation formulation_;
+  std::size_t sample_size_;
+  Problem problem_;
+  std::vector<Index> members_;  // each variable's place in the sample
+};
+
+}  // namespace widemargin

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/matrix.hpp"
+#include "base/workers.hpp"
+#include "kernel/encoding.hpp"
+
+namespace widemargin {
+
+// A fitted model's arrays, which must outlive the Machine that refers to them.
+struct ModelView {
+  Matrix vectors;  // the support vectors, class by class
+  Kernel kernel;
+  std::size_t classes = 0;
+  Indices support_sizes;
+  // coefficient_rows × vectors. If empty, each vector is itself one pair's linear weights.
+  std::span<const double> coefficients;
+  std::span<const double> intercepts;
+};
+
+template <class T>
+class Expansion;
+
+// Evaluates a model. Each support vector meets each row once, for all the pairs that it serves, and
+// a row's result does not depend on the rows around it. Several threads may use it at once.
+class Machine {
+ public:
+  explicit Machine(const ModelView& model);
+  ~Machine();
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+
+  const ModelView& model() const { return model_; }
+
+  // Decision values in float64: rows × pairs.
+  void decide(const Matrix& data, double* decisions, Workers& workers);
+
+  // The class that `decide` would vote for, or for one class whether its value is positive. It comes
+  // from float32 wherever a proven error bound shows that to be the same.
+  void classify(const Matrix& data, Index* labels, Workers& workers);
+
+ private:
+  template <class T>
+  const Expansion<T>& expansion(std::unique_ptr<Expansion<T>>& slot, Workers& workers);
+  // Labels the rows that precision T can, and returns the others.
+  template <class T>
+  std::vector<Index> classify_rows(const Expansion<T>& sums, const Matrix& data, Indices rows,
+                                   Index* labels, Workers& workers) const;
+
+  ModelView model_;
+  Encoding encoding_;
+  std::mutex mutex_;  // guards the next two, each built on first use
+  std::unique_ptr<Expansion<float>> fast_;
+  std::unique_ptr<Expansion<double>> exact_;
+};
+
+// The first class with the most votes.
+Index elect(const double* decisions, std::span<int> votes);
+
+}  // namespace widemargin

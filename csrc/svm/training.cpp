@@ -1,0 +1,264 @@
+#include "svm/training.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "svm/pairs.hpp"
+
+namespace widemargin {
+namespace {
+
+// Cache memory passes from one task to the next, so that its pages are faulted in only once.
+class CachePool {
+ public:
+  template <class Use>
+  void lend(Use&& use) {
+    Buffer<std::byte> storage;
+    if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
+      storage = std::move(idle_.back());
+      idle_.pop_back();
+    }
+    use(storage);
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(storage));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Buffer<std::byte>> idle_;
+};
+
+struct Task {
+  std::size_t weighting, first, second, rows;
+};
+
+// One non-zero of the coefficient matrix.
+struct Entry {
+  Index row;
+  Index coefficient_row;
+  double value;
+};
+
+class Training {
+ public:
+  Training(const TrainingKernel& kernel, const TrainingJob& job, const SolverOptions& options,
+           Workers& workers)
+      : kernel_(kernel),
+        job_(job),
+        options_(options),
+        workers_(workers),
+        pairs_(pair_count(job.classes)),
+        members_(std::max<std::size_t>(job.classes, 1)),
+        models_(job.weightings.size() * job.path.size()),
+        entries_(models_.size() * pairs_) {
+    for (std::size_t row = 0; row < kernel.rows(); ++row) {
+      members_[class_of(row)].push_back(static_cast<Index>(row));
+    }
+    for (TrainedModel& model : models_) {
+      model.pairs.resize(pairs_);
+      if (!job.folds.empty()) model.held_out.resize(coefficient_rows(job.classes) * kernel.rows());
+    }
+  }
+
+  std::vector<TrainedModel> run() {
+    const std::vector<Task> tasks = tasks_largest_first();
+    options_.cache_bytes /= std::min(workers_.threads(), tasks.size());
+    double nanoseconds = 0;
+    for (const Task& task : tasks) nanoseconds += 500 * static_cast<double>(task.rows);
+    workers_.for_tasks(tasks.size(), nanoseconds, [&](std::size_t t) {
+      caches_.lend([&](Buffer<std::byte>& storage) { run_task(tasks[t], storage); });
+      if (job_.finished_pairs) ++*job_.finished_pairs;
+    });
+    for (std::size_t m = 0; m < models_.size(); ++m) assemble(m);
+    return std::move(models_);
+  }
+
+ private:
+  std::size_t class_of(std::size_t row) const {
+    return job_.classes == 0 ? 0 : static_cast<std::size_t>(job_.y[row]);
+  }
+
+  std::vector<Task> tasks_largest_first() const {
+    std::vector<Task> tasks;
+    for (std::size_t w = 0; w < job_.weightings.size(); ++w) {
+      if (job_.classes == 0) tasks.push_back({w, 0, 0, kernel_.rows()});
+      for (std::size_t first = 0; first < job_.classes; ++first) {
+        for (std::size_t second = first + 1; second < job_.classes; ++second) {
+          tasks.push_back({w, first, second, members_[first].size() + members_[second].size()});
+        }
+      }
+    }
+    std::ranges::stable_sort(tasks, std::greater(), &Task::rows);
+    return tasks;
+  }
+
+  Sample sample_of(const Task& task) const {
+    const std::span<const double> weights = job_.weightings[task.weighting];
+    const std::size_t positive = positive_class(task.first, task.second, job_.classes);
+    Sample sample;
+    std::ranges::set_union(members_[task.first], members_[task.second],
+                           std::back_inserter(sample.rows));
+    std::erase_if(sample.rows, [&](Index row) { return weights[row] == 0; });
+    for (const Index row : sample.rows) {
+      sample.y.push_back(job_.classes == 0 ? job_.y[row] : class_of(row) == positive ? 1 : -1);
+      sample.weights.push_back(weights[row]);
+    }
+    return sample;
+  }
+
+  // Where a row's value for this pair lies in a coefficient_rows × rows array.
+  std::size_t coefficient_row_of(const Task& task, Index row) const {
+    const std::size_t own = class_of(row);
+    return coefficient_row(own, own == task.first ? task.second : task.first);
+  }
+  std::size_t place_of(const Task& task, Index row) const {
+    return coefficient_row_of(task, row) * kernel_.rows() + row;
+  }
+
+  // A pair that lacks one of its classes always decides for the other.
+  std::optional<double> foregone_decision(const Sample& sample) const {
+    if (job_.classes == 0) return std::nullopt;
+    std::array<bool, 2> present{};
+    for (std::size_t i = 0; i < sample.rows.size(); ++i) {
+      present[sample.y[i] > 0 ? 1 : 0] |= sample.weights[i] > 0;
+    }
+    if (present[0] && present[1]) return std::nullopt;
+    return present[1] ? 1.0 : present[0] ? -1.0 : 0.0;
+  }
+
+  void run_task(const Task& task, Buffer<std::byte>& storage) {
+    const Sample sample = sample_of(task);
+    const std::size_t pair = job_.classes == 0 ? 0 : pair_number(task.first, task.second, job_.classes);
+    const std::size_t first_model = task.weighting * job_.path.size();
+    if (const auto decision = foregone_decision(sample)) {
+      for (std::size_t step = 0; step < job_.path.size(); ++step) {
+        models_[first_model + step].pairs[pair].intercept = *decision;
+      }
+      return;
+    }
+    Solver solver(kernel_, options_, storage, workers_);
+    std::optional<Instance> instance;
+    std::optional<Iterate> iterate;
+    for (std::size_t step = 0; step < job_.path.size(); ++step) {
+      Instance next(job_.path[step], sample);
+      const double growth = instance ? next.growth_from(*instance) : 0;
+      std::vector<double> start;
+      if (growth > 0 && std::isfinite(growth)) {
+        iterate->scale(growth, next.problem());
+        start = make_feasible(next.problem(), iterate->a);
+      } else {
+        iterate.emplace(next.problem());
+        start = next.start_near(guess_for(task, sample));
+      }
+      instance = std::move(next);
+      const Outcome outcome = solver.solve(instance->problem(), start, *iterate);
+      store(instance->interpret(*iterate, outcome), task, sample, first_model + step, pair);
+      if (!job_.folds.empty()) {
+        cross_validate(task, sample, job_.path[step], *iterate, solver, models_[first_model + step]);
+      }
+    }
+  }
+
+  std::vector<double> guess_for(const Task& task, const Sample& sample) const {
+    std::vector<double> guess;
+    if (job_.guess.empty()) return guess;
+    for (const Index row : sample.rows) guess.push_back(job_.guess[place_of(task, row)]);
+    return guess;
+  }
+
+  void store(Fit fit, const Task& task, const Sample& sample, std::size_t model, std::size_t pair) {
+    if (const LinearGram* linear = kernel_.linear()) {
+      fit.intercept -= linear->centring_shift(sample.rows, fit.coefficients);
+    }
+    for (std::size_t i = 0; i < sample.rows.size(); ++i) {
+      if (fit.coefficients[i] == 0) continue;
+      entries_[model * pairs_ + pair].push_back(
+          {sample.rows[i], static_cast<Index>(coefficient_row_of(task, sample.rows[i])),
+           fit.coefficients[i]});
+    }
+    fit.coefficients = std::vector<double>();
+    models_[model].pairs[pair] = std::move(fit);
+  }
+
+  // Each fold's rows stay in the problem with bounds of zero, so their scores give their decision
+  // values, and the whole sample's solution, scores included, is the start.
+  void cross_validate(const Task& task, const Sample& sample, const Formulation& formulation,
+                      const Iterate& whole, Solver& solver, TrainedModel& model) {
+    const auto run_fold = [&](std::size_t fold, Solver& fold_solver) {
+      const auto is_held_out = [&](std::size_t i) { return std::cmp_equal(job_.folds[sample.rows[i]], fold); };
+      Sample rest = sample;
+      for (std::size_t i = 0; i < rest.rows.size(); ++i) rest.weights[i] *= is_held_out(i) ? 0 : 1;
+      if (rest.weights == sample.weights) return;
+      std::vector<double> values;
+      if (const auto decision = foregone_decision(rest)) {
+        values.assign(rest.rows.size(), *decision);
+      } else {
+        const Instance instance(formulation, rest);
+        Iterate iterate = whole;
+        const Outcome outcome = fold_solver.solve(
+            instance.problem(), make_feasible(instance.problem(), whole.a), iterate);
+        values = instance.decision_values(iterate, outcome);
+      }
+      for (std::size_t i = 0; i < rest.rows.size(); ++i) {
+        if (is_held_out(i)) model.held_out[place_of(task, rest.rows[i])] = values[i];
+      }
+    };
+    const auto folds = static_cast<std::size_t>(std::ranges::max(job_.folds)) + 1;
+    if (kernel_.exact().traits().worth_caching) {
+      for (std::size_t fold = 0; fold < folds; ++fold) run_fold(fold, solver);
+      return;
+    }
+    workers_.for_tasks(folds, 500 * static_cast<double>(folds * task.rows), [&](std::size_t fold) {
+      Buffer<std::byte> unused;
+      Solver own(kernel_, options_, unused, workers_);
+      run_fold(fold, own);
+    });
+  }
+
+  void assemble(std::size_t m) {
+    TrainedModel& model = models_[m];
+    const std::span<const std::vector<Entry>> pairs(&entries_[m * pairs_], pairs_);
+    std::vector<Index> column(kernel_.rows(), -1);
+    for (const auto& pair : pairs) {
+      for (const Entry& entry : pair) column[entry.row] = 0;
+    }
+    for (const std::vector<Index>& members : members_) {
+      const std::size_t before = model.support.size();
+      for (const Index row : members) {
+        if (column[row] < 0) continue;
+        column[row] = static_cast<Index>(model.support.size());
+        model.support.push_back(row);
+      }
+      model.support_sizes.push_back(static_cast<Index>(model.support.size() - before));
+    }
+    model.coefficients.resize(coefficient_rows(job_.classes) * model.support.size());
+    for (const auto& pair : pairs) {
+      for (const Entry& entry : pair) {
+        model.coefficients[entry.coefficient_row * model.support.size() + column[entry.row]] = entry.value;
+      }
+    }
+  }
+
+  const TrainingKernel& kernel_;
+  const TrainingJob& job_;
+  SolverOptions options_;
+  Workers& workers_;
+  std::size_t pairs_;
+  std::vector<std::vector<Index>> members_;  // of each class
+  std::vector<TrainedModel> models_;
+  std::vector<std::vector<Entry>> entries_;  // of each model's pairs
+  CachePool caches_;
+};
+
+}  // namespace
+
+std::vector<TrainedModel> train(const TrainingKernel& kernel, const TrainingJob& job,
+                                SolverOptions options, Workers& workers) {
+  return Training(kernel, job, options, workers).run();
+}
+
+}  // namespace widemargin
