@@ -1,0 +1,91 @@
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from widemargin.core.sparse import Csr
+
+_Rows = NDArray[Any] | Csr
+_Floats = NDArray[np.float64]
+_Indices = NDArray[np.int32]
+
+class KernelType:
+    __members__: ClassVar[dict[str, KernelType]]
+
+class Kind:
+    __members__: ClassVar[dict[str, Kind]]
+
+class Kernel:
+    def __init__(self, type: KernelType, gamma: float, degree: int, coef0: float) -> None: ...
+
+class Formulation:
+    def __init__(self, kind: Kind, C: float, nu: float, epsilon: float) -> None: ...
+
+class Settings:
+    def __init__(
+        self,
+        tol: float,
+        shrinking: bool,
+        max_iter: int,
+        max_time: float,
+        cache_bytes: int,
+        threads: int,
+    ) -> None: ...
+
+class TrainingKernel:
+    @staticmethod
+    def of_rows(rows: _Rows, kernel: Kernel, zero_sum: bool, threads: int) -> TrainingKernel: ...
+    @staticmethod
+    def of_table(table: NDArray[Any]) -> TrainingKernel: ...
+    @staticmethod
+    def of_callback(
+        function: Callable[[_Indices, _Indices], NDArray[Any]], diagonal: ArrayLike
+    ) -> TrainingKernel: ...
+    def tabulate(self, cache_bytes: int, threads: int) -> int: ...
+
+class Machine:
+    def __init__(
+        self,
+        vectors: _Rows,
+        kernel: Kernel,
+        classes: int,
+        support_sizes: ArrayLike,
+        coefficients: ArrayLike | None,
+        intercepts: ArrayLike,
+    ) -> None: ...
+    def decide(self, rows: _Rows, threads: int) -> _Floats: ...
+    def classify(self, rows: _Rows, threads: int) -> _Indices: ...
+
+def train(
+    kernel: TrainingKernel,
+    y: ArrayLike,
+    classes: int,
+    weightings: Sequence[ArrayLike],
+    path: Sequence[Formulation],
+    settings: Settings,
+    guess: ArrayLike | None,
+    folds: ArrayLike | None,
+    progress: Callable[[int, int, float], object] | None,
+) -> list[dict[str, Any]]: ...
+def elect_classes(decisions: ArrayLike, classes: int) -> _Indices: ...
+def score_classes(decisions: ArrayLike, classes: int) -> _Floats: ...
+def all_finite(rows: _Rows, threads: int) -> bool: ...
+def weighted_variance(rows: _Rows, weights: ArrayLike, threads: int) -> float: ...
+def asymmetry(table: NDArray[Any], threads: int) -> float: ...
+def simd_level() -> str: ...
+def simd_levels() -> list[str]: ...
+def thread_limit() -> int: ...
+def set_thread_limit(limit: int) -> None: ...
+def kernel_block(
+    kernel: TrainingKernel, rows: ArrayLike, columns: ArrayLike, float32: bool
+) -> tuple[NDArray[np.floating], _Floats]: ...
+def kernel_sums(
+    kernel: TrainingKernel,
+    sources: ArrayLike,
+    weights: ArrayLike,
+    targets: ArrayLike,
+    float32: bool,
+    threads: int,
+) -> _Floats: ...
+def replay_lru(capacity: int, keys: Sequence[int]) -> list[tuple[bool, int]]: ...

@@ -1,0 +1,134 @@
+"""A fitted model, as plain arrays, and its decision function."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widemargin import _native
+from widemargin.core.columns import ColumnMap
+from widemargin.core.convergence import Report
+from widemargin.core.inputs import Floats, Rows, count_rows, take_rows
+from widemargin.core.kernels import Kernel, as_kernel_input
+from widemargin.core.linear import linear_weights
+from widemargin.core.pairs import class_blocks
+from widemargin.core.parameters import Parameters
+from widemargin.core.runtime import thread_count
+
+# Given kernel values are taken this many at a time, which bounds the temporaries.
+_BLOCK_VALUES = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """f(x) = Σ dual_coef · K(support vector, x) + intercept, for each pair of classes.
+
+    The arrays have the shapes and signs of scikit-learn's fitted attributes.
+    """
+
+    parameters: Parameters
+    kernel: Kernel
+    training_shape: tuple[int, ...]  # only the rows, if a callable's input has no shape
+    classes: NDArray[Any] | None
+    support: NDArray[np.int32]  # row numbers in the training set, class by class
+    support_vectors: Any  # those rows; empty for a precomputed kernel
+    n_support: NDArray[np.int32]  # for each class, or one number
+    dual_coef: Floats
+    intercept: Floats
+    report: Report | None = None  # None if the model was trained elsewhere
+    # Each pair's Platt sigmoid, as in scikit-learn's probA_ and probB_.
+    prob_a: Floats | None = None
+    prob_b: Floats | None = None
+
+    @property
+    def n_classes(self) -> int:
+        """0 unless the model is a classifier."""
+        return 0 if self.classes is None else len(self.classes)
+
+    @cached_property
+    def coef(self) -> Rows:
+        """A linear kernel's weights: a row for each pair, sparse if the support vectors are."""
+        zero_sum = self.parameters.kind != "one_class"
+        return linear_weights(self.support_vectors, self.dual_coef, self.n_support, zero_sum)
+
+    def decision_values(self, X: Any, n_jobs: int | None = None) -> Floats:
+        """f in float64, with a column for each pair of classes."""
+        threads = thread_count(n_jobs)
+        X = self._checked(X, threads)
+        if self.kernel.is_built_in:
+            return self._machine.decide(self._compact(X), threads)
+        return self._given_kernel_values(X)
+
+    def class_scores(self, X: Any, n_jobs: int | None = None) -> Floats:
+        """For more than two classes: each one's votes, with ties broken by confidence."""
+        return _native.score_classes(self.decision_values(X, n_jobs), self.n_classes)
+
+    def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
+        """The class with the most votes, ±1 for one class, or a regression's value."""
+        if self.classes is None and self.parameters.kind != "one_class":
+            return self.decision_values(X, n_jobs)[:, 0]
+        threads = thread_count(n_jobs)
+        X = self._checked(X, threads)
+        if self.kernel.is_built_in:
+            winners = self._machine.classify(self._compact(X), threads)
+        else:
+            winners = _native.elect_classes(self._given_kernel_values(X), self.n_classes)
+        return 2 * winners.astype(np.intp) - 1 if self.classes is None else self.classes[winners]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _checked(self, X: Any, threads: int) -> Any:
+        X = as_kernel_input(X, self.kernel.name, threads, training=False)
+        if self.kernel.name != "callable" and X.shape[1] != self.training_shape[1]:
+            expected = self.training_shape[1]
+            note = "" if self.kernel.is_built_in else ", the number of samples at training time"
+            raise ValueError(
+                f"X has {X.shape[1]} features, but the model is expecting {expected} features as "
+                f"input{note}."
+            )
+        return X
+
+    @cached_property
+    def _columns(self) -> ColumnMap:
+        return ColumnMap(self.support_vectors)
+
+    def _compact(self, rows: Rows) -> Rows:
+        return self._columns.compact(rows, 1 if self.kernel.name == "laplacian" else 2)
+
+    @cached_property
+    def _machine(self) -> _native.Machine:
+        linear = self.kernel.name == "linear"
+        return _native.Machine(
+            self._compact(self.coef if linear else self.support_vectors),
+            self.kernel.to_native(),
+            self.n_classes,
+            self.n_support,
+            None if linear else self.dual_coef,
+            self.intercept,
+        )
+
+    def _given_kernel_values(self, X: Any) -> Floats:
+        n_rows = count_rows(X)
+        values = np.tile(self.intercept, (n_rows, 1))
+        if len(self.support) == 0:
+            return values
+        blocks = list(class_blocks(self.n_support))
+        step = max(1, _BLOCK_VALUES // len(self.support))
+        for start in range(0, n_rows, step):
+            stop = min(n_rows, start + step)
+            if self.kernel.name == "precomputed":
+                K = X[start:stop].take(self.support, axis=1)
+            else:
+                part = X if step >= n_rows else take_rows(X, np.arange(start, stop))
+                K = self.kernel.call(part, self.support_vectors)
+            for run, pairs in blocks:
+                # Not BLAS, in which a row's last bits depend on the rows around it.
+                values[start:stop, pairs] += np.einsum(
+                    "rs,ps->rp", K[:, run], self.dual_coef[:, run]
+                )
+        return values

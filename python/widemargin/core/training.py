@@ -1,0 +1,226 @@
+"""From the caller's data to fitted models."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from widemargin import _native
+from widemargin.core.convergence import NotSeparableError, Report, Stop
+from widemargin.core.inputs import (
+    Floats,
+    as_targets,
+    as_weights,
+    count_rows,
+    encode_labels,
+    take_rows,
+)
+from widemargin.core.kernels import as_kernel_input, choose_kernel, training_kernel
+from widemargin.core.model import Model
+from widemargin.core.pairs import pair_classes
+from widemargin.core.parameters import Parameters
+from widemargin.core.runtime import thread_count
+from widemargin.core.weights import (
+    ClassWeight,
+    require_feasible_nu,
+    require_two_classes,
+    weigh_classes,
+)
+
+# Called now and then with the problems finished, their total, and a running one's current gap.
+Progress = Callable[[int, int, float], object]
+
+
+class Trainer:
+    """A checked training set with its kernel, on which any number of models can be fitted.
+
+    The parameters given to its methods may differ from its own in C, nu, epsilon and tol.
+    `max_time` counts from its construction.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: ArrayLike | None,
+        parameters: Parameters,
+        sample_weight: ArrayLike | None = None,
+        class_weight: ClassWeight = None,
+    ) -> None:
+        self._deadline = time.monotonic() + (parameters.max_time or math.inf)
+        self.parameters = parameters
+        self.threads = thread_count(parameters.n_jobs)
+        self.X = as_kernel_input(X, parameters.kernel, self.threads, training=True)
+        self.n_rows = count_rows(self.X)
+        self.classes: NDArray[Any] | None = None
+        self.y: NDArray[Any]  # a classifier's class numbers
+        if parameters.kind == "one_class":
+            self.y = np.zeros(self.n_rows)
+        elif y is None:
+            raise ValueError("This model requires y to be passed, but the target y is None.")
+        elif parameters.classifies:
+            self.classes, self.y = encode_labels(y, self.n_rows)
+        else:
+            self.y = as_targets(y, self.n_rows)
+        self.sample_weight = as_weights(sample_weight, self.n_rows)
+        self._class_weight = class_weight
+        self.kernel = choose_kernel(parameters, self.X, self.sample_weight, self.threads)
+        self._table_bytes = 0
+
+    def class_totals(self, weights: Floats) -> Floats:
+        assert self.classes is not None
+        return np.bincount(self.y, weights, len(self.classes)).astype(np.float64, copy=False)
+
+    def class_factors(self, sample_weight: Floats) -> Floats:
+        """The class weights, which for "balanced" follow the given sample weights."""
+        assert self.classes is not None
+        return weigh_classes(self._class_weight, self.classes, self.class_totals(sample_weight))
+
+    def row_weights(self, sample_weight: Floats) -> Floats:
+        """What multiplies each row's bound: its sample weight and its class's."""
+        if self.classes is None or self._class_weight is None:
+            return sample_weight
+        return sample_weight * self.class_factors(sample_weight)[self.y]
+
+    def fit(
+        self,
+        parameters: Parameters | None = None,
+        *,
+        start: Model | None = None,
+        progress: Progress | None = None,
+    ) -> Model:
+        """Fit one model. `start` only speeds that up, and is ignored if its shape does not match."""
+        return self._fit_one(parameters or self.parameters, start, None, progress)[0]
+
+    def fit_with_held_out(
+        self,
+        folds: NDArray[np.integer],
+        parameters: Parameters | None = None,
+        *,
+        start: Model | None = None,
+        progress: Progress | None = None,
+    ) -> tuple[Model, Floats]:
+        """Fit a classifier, and refit it without each fold, given each row's fold number.
+
+        Also returns each row's decision values from the refit that lacks it, laid out like
+        `dual_coef` with a column for every row. Rows of weight zero get zeros.
+        """
+        return self._fit_one(parameters or self.parameters, start, folds, progress)
+
+    def fit_paths(
+        self,
+        path: Sequence[Parameters],
+        sample_weights: Sequence[Floats],
+        *,
+        progress: Progress | None = None,
+    ) -> list[list[Model]]:
+        """For each set of sample weights, the models along the path, each started from the last.
+
+        A row of weight zero has no part in a model. All the fits share kernel values.
+        """
+        if not self._table_bytes and len(path) * len(sample_weights) > 1:
+            self._table_bytes = self._gram.tabulate(self.parameters.cache_bytes, self.threads)
+        results = iter(self._solve(path, sample_weights, None, None, progress))
+        return [[self._model(step, next(results)) for step in path] for _ in sample_weights]
+
+    @cached_property
+    def _gram(self) -> _native.TrainingKernel:
+        return training_kernel(self.X, self.kernel, self.parameters, self.threads)
+
+    def _fit_one(
+        self,
+        parameters: Parameters,
+        start: Model | None,
+        folds: NDArray[np.integer] | None,
+        progress: Progress | None,
+    ) -> tuple[Model, Floats]:
+        guess = None if start is None else self._guess(start, parameters)
+        (result,) = self._solve([parameters], [self.sample_weight], guess, folds, progress)
+        return self._model(parameters, result), result["held_out"]
+
+    def _guess(self, start: Model, parameters: Parameters) -> Floats | None:
+        n_classes = 0 if self.classes is None else len(self.classes)
+        if (start.training_shape[0], start.n_classes) != (self.n_rows, n_classes):
+            return None
+        # Coefficients at their bounds tend to stay there, so they grow with C.
+        growth = parameters.C / start.parameters.C
+        guess = np.zeros((len(start.dual_coef), self.n_rows))
+        guess[:, start.support] = start.dual_coef * (growth if 0 < growth < math.inf else 1)
+        return guess
+
+    def _solve(
+        self,
+        path: Sequence[Parameters],
+        sample_weights: Sequence[Floats],
+        guess: Floats | None,
+        folds: NDArray[np.integer] | None,
+        progress: Progress | None,
+    ) -> list[dict[str, Any]]:
+        own = self.parameters
+        weightings = [self.row_weights(weights) for weights in sample_weights]
+        if self.classes is not None:
+            for totals in map(self.class_totals, weightings):
+                require_two_classes(totals)
+                if own.kind == "nu_svc":
+                    require_feasible_nu(max(step.nu for step in path), totals)
+        kind = _native.Kind.__members__[own.kind]
+        gram = self._gram
+        settings = _native.Settings(
+            tol=min(step.tol for step in path),
+            shrinking=bool(own.shrinking),
+            max_iter=min(own.max_iter, 2**62),
+            max_time=self._deadline - time.monotonic(),
+            cache_bytes=own.cache_bytes - self._table_bytes,
+            threads=self.threads,
+        )
+        return _native.train(
+            gram,
+            self.y,
+            0 if self.classes is None else len(self.classes),
+            weightings,
+            [_native.Formulation(kind, step.C, step.nu, step.epsilon) for step in path],
+            settings,
+            guess,
+            folds,
+            progress,
+        )
+
+    def _model(self, parameters: Parameters, result: dict[str, Any]) -> Model:
+        report = Report(
+            *(result[name] for name in ("gaps", "objectives", "squared_norms", "steps", "stops"))
+        )
+        if parameters.is_hard_margin:
+            self._require_separable(report)
+        if not report.converged and not np.isfinite(report.objectives + result["intercepts"]).all():
+            raise ValueError(
+                "The dual coefficients or intercepts are not finite: the problem overflows float64. "
+                "Scale the features and targets, or lower C."
+            )
+        support = result["support"]
+        precomputed = self.kernel.name == "precomputed"
+        return Model(
+            parameters=parameters,
+            kernel=self.kernel,
+            training_shape=tuple(getattr(self.X, "shape", (self.n_rows,))),
+            classes=self.classes,
+            support=support,
+            support_vectors=np.empty((0, 0)) if precomputed else take_rows(self.X, support),
+            n_support=result["support_sizes"],
+            dual_coef=result["coefficients"],
+            intercept=result["intercepts"],
+            report=report,
+        )
+
+    def _require_separable(self, report: Report) -> None:
+        assert self.classes is not None
+        for pair in np.flatnonzero(report.stops == Stop.NO_MARGIN)[:1]:
+            a, b = self.classes[[side[pair] for side in pair_classes(len(self.classes))]].tolist()
+            raise NotSeparableError(
+                f"Classes {a!r} and {b!r} cannot be separated with this kernel: their convex hulls "
+                "meet, to within float64 resolution. Use a finite C to allow violations."
+            )
