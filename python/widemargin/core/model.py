@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +15,10 @@ from widemargin.core.convergence import Report
 from widemargin.core.inputs import Floats, Rows, count_rows, take_rows
 from widemargin.core.kernels import Kernel, as_kernel_input
 from widemargin.core.linear import linear_weights
-from widemargin.core.pairs import class_blocks
+from widemargin.core.pairs import class_blocks, pair_classes, pairs_of_class
 from widemargin.core.parameters import Parameters
 from widemargin.core.runtime import thread_count
+from widemargin.core.sparse import Csr
 
 # Given kernel values are taken this many at a time, which bounds the temporaries.
 _BLOCK_VALUES = 2**20
@@ -43,6 +44,8 @@ class Model:
     # Each pair's Platt sigmoid, as in scikit-learn's probA_ and probB_.
     prob_a: Floats | None = None
     prob_b: Floats | None = None
+    # LIBSVM lists the classes as classes[label_order], and a tied vote goes to the earliest there.
+    label_order: NDArray[np.intp] | None = None
 
     @property
     def n_classes(self) -> int:
@@ -59,6 +62,8 @@ class Model:
         """f in float64, with a column for each pair of classes."""
         threads = thread_count(n_jobs)
         X = self._checked(X, threads)
+        if self.n_classes == 1:  # as LIBSVM's files allow
+            return np.empty((count_rows(X), 0))
         if self.kernel.is_built_in:
             return self._machine.decide(self._compact(X), threads)
         return self._given_kernel_values(X)
@@ -71,13 +76,74 @@ class Model:
         """The class with the most votes, ±1 for one class, or a regression's value."""
         if self.classes is None and self.parameters.kind != "one_class":
             return self.decision_values(X, n_jobs)[:, 0]
+        if self.label_order is not None:
+            return self.in_label_order.predict(X, n_jobs)
         threads = thread_count(n_jobs)
         X = self._checked(X, threads)
-        if self.kernel.is_built_in:
+        if self.n_classes == 1:
+            winners = np.zeros(count_rows(X), np.int32)
+        elif self.kernel.is_built_in:
             winners = self._machine.classify(self._compact(X), threads)
         else:
             winners = _native.elect_classes(self._given_kernel_values(X), self.n_classes)
         return 2 * winners.astype(np.intp) - 1 if self.classes is None else self.classes[winners]
+
+    @cached_property
+    def in_label_order(self) -> Model:
+        """The same classifier with its classes, and so its pairs, in `label_order`."""
+        return replace(self) if self.label_order is None else self.reordered(self.label_order)
+
+    def reordered(self, order: NDArray[np.integer]) -> Model:
+        """The same classifier with the classes `classes[order]`, and no report or label order."""
+        assert self.classes is not None
+        k = self.n_classes
+        if np.array_equal(order, np.arange(k)):
+            return replace(self, report=None, label_order=None)
+        runs = [run for run, _ in class_blocks(self.n_support)]
+        rows = np.concatenate([np.arange(runs[own].start, runs[own].stop) for own in order])
+        # A pair whose classes change places has its decision function negated.
+        first, second = (order[side] for side in pair_classes(k))
+        signs = np.where(first < second, 1.0, -1.0)
+        old_pairs = np.empty(len(signs), np.intp)
+        blocks = []
+        for place, own in enumerate(order):
+            others, pairs = np.delete(order, place), pairs_of_class(place, k)
+            old_rows = others - (others > own)
+            old_pairs[pairs] = pairs_of_class(own, k)[old_rows]
+            blocks.append(self.dual_coef[old_rows, runs[own]] * signs[pairs, np.newaxis])
+        vectors = self.support_vectors
+        return replace(
+            self,
+            classes=self.classes[order],
+            support=self.support[rows],
+            support_vectors=take_rows(vectors, rows) if count_rows(vectors) else vectors,
+            n_support=self.n_support[order],
+            dual_coef=np.hstack(blocks),
+            intercept=self.intercept[old_pairs] * signs,
+            report=None,
+            prob_a=None if self.prob_a is None else self.prob_a[old_pairs],
+            prob_b=None if self.prob_b is None else self.prob_b[old_pairs] * signs,
+            label_order=None,
+        )
+
+    def with_width(self, n_features: int) -> Model:
+        """The same model for rows with more columns, in which its support vectors are zero."""
+        extra = n_features - self.training_shape[1]
+        if extra < 0:
+            raise ValueError(
+                f"The model needs {self.training_shape[1]} columns, but n_features={n_features}."
+            )
+        if extra == 0:
+            return self
+        if self.kernel.name == "precomputed":
+            return replace(self, training_shape=(n_features, n_features))
+        vectors = self.support_vectors
+        vectors = vectors if isinstance(vectors, Csr) else Csr.from_dense(vectors)
+        return replace(
+            self,
+            training_shape=(self.training_shape[0], n_features),
+            support_vectors=replace(vectors, shape=(vectors.shape[0], n_features)),
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -41,7 +41,7 @@ def load_data(
     FormatError
         With the file, line and cause.
     """
-    _check_first_index(first_index)
+    check_first_index(first_index)
     if n_features is not None and operator.index(n_features) < 0:
         raise ValueError(f"n_features cannot be negative, got {n_features}")
     with open_input(file) as stream:
@@ -66,7 +66,7 @@ def save_data(file: File, X: Any, y: ArrayLike, *, first_index: int = 0) -> None
     first_index : {0, 1}
         The index of column 0. The default is the inverse of `load_data`'s.
     """
-    _check_first_index(first_index)
+    check_first_index(first_index)
     if not isinstance(X, Csr) and not hasattr(X, "tocsr"):
         X = np.asarray(X)
     if len(X.shape) != 2:
@@ -81,7 +81,7 @@ def save_data(file: File, X: Any, y: ArrayLike, *, first_index: int = 0) -> None
             write_rows(stream, block, labels[rows, np.newaxis], first_index=first_index)
 
 
-def _check_first_index(first_index: int) -> None:
+def check_first_index(first_index: int) -> None:
     if first_index not in (0, 1):
         raise ValueError(f"first_index must be 0 or 1, got {first_index!r}")
 
