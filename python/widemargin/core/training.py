@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -118,15 +118,19 @@ class Trainer:
         sample_weights: Sequence[Floats],
         *,
         progress: Progress | None = None,
-    ) -> list[list[Model]]:
+    ) -> list[list[Callable[[], Model]]]:
         """For each set of sample weights, the models along the path, each started from the last.
 
-        A row of weight zero has no part in a model. All the fits share kernel values.
+        A row of weight zero has no part in a model. All the fits share kernel values. Each model
+        comes as a function that builds it, so that only one at a time need hold its support
+        vectors, and one that failed raises without losing the others.
         """
         if not self._table_bytes and len(path) * len(sample_weights) > 1:
             self._table_bytes = self._gram.tabulate(self.parameters.cache_bytes, self.threads)
         results = iter(self._solve(path, sample_weights, None, None, progress))
-        return [[self._model(step, next(results)) for step in path] for _ in sample_weights]
+        return [
+            [partial(self._model, step, next(results)) for step in path] for _ in sample_weights
+        ]
 
     @cached_property
     def _gram(self) -> _native.TrainingKernel:

@@ -1,0 +1,72 @@
+"""Scoring a fold's model on its held-out rows. Higher is better; NaN means undefined."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widemargin.core.inputs import Floats, take_rows
+from widemargin.core.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One split of the whole data. Row numbers may repeat, and the two sides may overlap."""
+
+    X: Any
+    y: NDArray[Any]
+    weights: Floats
+    train: NDArray[np.intp]
+    test: NDArray[np.intp]
+
+    def training_weights(self) -> Floats:
+        """Each row's weight times its number of appearances among the training rows."""
+        return self.weights * np.bincount(self.train, minlength=len(self.weights))
+
+    def predict(self, model: Model) -> NDArray[Any]:
+        """The model's predictions for the held-out rows."""
+        return model.predict(self._held_out, model.parameters.n_jobs)
+
+    def mean(self, values: NDArray[Any]) -> float:
+        """The weighted mean of a value for each held-out row."""
+        weights = self.weights[self.test]
+        total = weights.sum()
+        return float((weights * values).sum() / total) if total > 0 else math.nan
+
+    @cached_property
+    def _held_out(self) -> Any:
+        return take_rows(self.X, self.test)
+
+
+# One score, or several by name.
+Scorer = Callable[[Model, Fold], float | Mapping[str, float]]
+
+
+def accuracy(model: Model, fold: Fold) -> float:
+    return fold.mean(fold.predict(model) == fold.y[fold.test])
+
+
+def negative_squared_error(model: Model, fold: Fold) -> float:
+    return -fold.mean(np.square(fold.predict(model) - fold.y[fold.test]))
+
+
+def r_squared(model: Model, fold: Fold) -> float:
+    """As in scikit-learn: undefined for one row, and 1 or 0 for constant targets."""
+    if len(fold.test) < 2:
+        return math.nan
+    targets = fold.y[fold.test]
+    error = -negative_squared_error(model, fold)
+    variance = fold.mean(np.square(targets - fold.mean(targets)))
+    return float(error == 0) if variance == 0 else 1 - error / variance
+
+
+def default_score(model: Model, fold: Fold) -> float:
+    """R² for regression, and otherwise accuracy."""
+    regresses = model.parameters.kind in ("epsilon_svr", "nu_svr")
+    return (r_squared if regresses else accuracy)(model, fold)
