@@ -1,0 +1,91 @@
+"""scikit-learn's checks, for the input that needs them.
+
+They take longer than a small fit or a prediction, so numeric arrays skip them; the core checks
+everything that reaches it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from widemargin.core import Csr
+from widemargin.core.parameters import ParameterError
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, (bool, np.bool_))
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, (int, Integral)) and value >= 0
+
+
+_FLAG = (_is_flag, "True or False")
+# The parameters that the core's `Parameters` does not hold.
+_OPTIONS: dict[str, tuple[Callable[[Any], Any], str]] = {
+    "warm_start": _FLAG,
+    "break_ties": _FLAG,
+    # "deprecated" is scikit-learn's default, so it arrives with parameters copied from there.
+    "probability": (lambda v: _is_flag(v) or str(v) == "deprecated", _FLAG[1]),
+    "verbose": (lambda v: _is_flag(v) or _is_count(v), "True, False or an integer, at least 0"),
+    "decision_function_shape": (lambda v: str(v) in ("ovr", "ovo"), "'ovr' or 'ovo'"),
+    "random_state": (
+        lambda v: v is None or _is_count(v) or isinstance(v, np.random.RandomState),
+        "None, an integer, at least 0, or a RandomState",
+    ),
+}
+
+
+def check_options(estimator: Any) -> None:
+    for name, (accepts, expected) in _OPTIONS.items():
+        if hasattr(estimator, name) and not accepts(value := getattr(estimator, name)):
+            raise ParameterError(
+                f"The {name!r} parameter must be {expected}. Got {value!r} instead."
+            )
+
+
+def _is_plain(X: Any) -> bool:
+    if type(X) is np.ndarray or issparse(X):
+        return X.ndim == 2 and X.dtype.kind in "fiub" and 0 not in X.shape
+    return isinstance(X, Csr)
+
+
+def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """X for the core. Records its width and column names on the estimator, or compares them."""
+    plain = _is_plain(X)
+    if plain and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    return validate_data(
+        estimator,
+        X,
+        reset=reset,
+        skip_check_array=plain,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        ensure_all_finite=False,
+    )
+
+
+def as_column(y: Any) -> NDArray[Any]:
+    return y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+
+
+def checked_labels(y: Any) -> NDArray[Any]:
+    labels = as_column(y)
+    kind = labels.dtype.kind
+    if not (kind in "iubU" or (kind == "f" and (labels == np.floor(labels)).all())):
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+    return labels
