@@ -84,7 +84,7 @@ class Parameters:
                 raise ParameterError(
                     f"The {name!r} parameter must be {expected}. Got {value!r} instead."
                 )
-        if self.C == math.inf and self.kind in ("epsilon_svr", "nu_svr"):
+        if self.C == math.inf and self.regresses:
             raise ParameterError(
                 "The 'C' parameter must be finite for regression. Got inf instead."
             )
@@ -92,6 +92,10 @@ class Parameters:
     @property
     def classifies(self) -> bool:
         return self.kind in ("c_svc", "nu_svc")
+
+    @property
+    def regresses(self) -> bool:
+        return self.kind in ("epsilon_svr", "nu_svr")
 
     @property
     def is_hard_margin(self) -> bool:
