@@ -1,0 +1,10 @@
+"""Settings shared by all the tests."""
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("oracles")
+
+# The same examples on every run, however busy the machine.
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
