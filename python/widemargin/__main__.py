@@ -1,0 +1,7 @@
+"""`python -m widemargin` is the `widemargin` command."""
+
+import sys
+
+from widemargin.cli import main
+
+sys.exit(main())
