@@ -125,12 +125,25 @@ class Trainer:
         comes as a function that builds it, so that only one at a time need hold its support
         vectors, and one that failed raises without losing the others.
         """
-        if not self._table_bytes and len(path) * len(sample_weights) > 1:
-            self._table_bytes = self._gram.tabulate(self.parameters.cache_bytes, self.threads)
+        if len(path) * len(sample_weights) > 1:
+            self.share_kernel_values()
         results = iter(self._solve(path, sample_weights, None, None, progress))
         return [
             [partial(self._model, step, next(results)) for step in path] for _ in sample_weights
         ]
+
+    def share_kernel_values(self) -> None:
+        """Ahead of many fits, compute the kernel matrix once, if that pays and it fits the cache."""
+        if not self._table_bytes:
+            self._table_bytes = self._gram.tabulate(self.parameters.cache_bytes, self.threads)
+
+    def kernel_block(self, rows: NDArray[np.integer]) -> NDArray[np.floating]:
+        """The kernel matrix of a few rows, whose features may have been centred."""
+        return _native.kernel_block(self._gram, rows, rows, False)[0]
+
+    def limit_time(self, seconds: float) -> None:
+        """Stop every later fit once this long has passed, if `max_time` has not already."""
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
 
     @cached_property
     def _gram(self) -> _native.TrainingKernel:
