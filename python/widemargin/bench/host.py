@@ -110,8 +110,12 @@ def serve() -> None:
     # Whatever a library prints must not mix with the figures.
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    while sys.stdin.buffer.peek(1):
-        job = pickle.load(sys.stdin.buffer)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly if the runner has gone.
+    while True:
+        try:
+            job = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         with suppress(Exception):  # The job meets the same error, and reports it.
             getattr(import_module(job.contender.module), job.workload.estimator)
         if (child := os.fork()) == 0:

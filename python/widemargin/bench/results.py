@@ -112,7 +112,7 @@ class Results:
             del entry["ratios"]
             for side in ("own", "peers"):
                 entry[side] = {name: Measurement(**saved) for name, saved in entry[side].items()}
-            return Outcome(**entry | {"workload": Workload(**entry["workload"])})
+            return Outcome(Workload(**entry.pop("workload")), **entry)
 
         try:
             document = json.loads(path.read_bytes())
