@@ -158,6 +158,35 @@ def model_gap(model, K, y, weights=None):
     return estimator_gap(type(ESTIMATOR_NAMES[parameters.kind], (), attributes)(), K, y, weights)
 
 
+def margin_violation(model, K, y, weights=None):
+    """How far a support vector lies outside the margin or tube, or another row inside it.
+
+    The gap ignores the intercept and ν-SVC's rescaling; this does not. At a KKT point it is zero.
+    """
+    parameters, table = model.parameters, coefficient_table(model)
+    values, y = K @ table + model.intercept, np.asarray(y)[:, None]
+    counts = np.ones((len(K), 1), bool) if weights is None else weights[:, None] > 0
+    if parameters.classifies:
+        first, second = model.classes[np.array(np.triu_indices(model.n_classes, 1))]
+        signs = (y == first).astype(int) - (y == second)
+        depths = 1 - values * (-signs if model.n_classes == 2 else signs)
+        counts = counts & (signs != 0)
+    elif parameters.kind == "one_class":
+        depths = -values
+    else:
+        depths = np.where(table == 0, np.abs(y - values), np.sign(table) * (y - values))
+        depths = depths - (parameters.epsilon if parameters.kind == "epsilon_svr" else 0)
+    inside = np.max(depths, where=counts & (table == 0), initial=-np.inf)
+    outside = np.max(-depths, where=table != 0, initial=-np.inf)
+    # ν-SVR's tube may have any width that parts the two kinds of row.
+    worst = (
+        max(outside, (inside + outside) / 2)
+        if parameters.kind == "nu_svr"
+        else max(inside, outside)
+    )
+    return max(0.0, float(worst))
+
+
 def allowed_gap(parameters, y, intercept, weights=None):
     """What `tol` promises: less for targets that vary little, and for a small one-class ρ."""
     if parameters.classifies:
@@ -194,6 +223,7 @@ def assert_certified(model, K, y, weights=None):
     gap = model_gap(model, K, y, weights)
     allowed = allowed_gap(model.parameters, y, model.intercept, weights)
     assert gap <= allowed, f"the gap is {gap:g}, above {allowed:g}"
+    assert margin_violation(model, K, y, weights) <= allowed, "the intercept is off"
     reported = model.report.gaps.max()
     rounding = np.finfo(float).eps * (np.abs(K) @ np.abs(coefficient_table(model))).max()
     slack = 1e-4 * allowed + min(allowed / 4, 16 * rounding)
@@ -201,9 +231,12 @@ def assert_certified(model, K, y, weights=None):
 
 
 def elect(decisions, n_classes):
-    """The class number with the most one-versus-one votes; the lowest of those that tie."""
+    """The class number with the most one-versus-one votes; the lowest of those that tie.
+
+    As in LIBSVM, a decision value of exactly zero is a vote for the pair's second class.
+    """
     if n_classes == 2:
-        return (decisions[:, 0] > 0).astype(int)
+        return (decisions[:, 0] >= 0).astype(int)
     votes = np.zeros((len(decisions), n_classes), int)
     for pair, (first, second) in enumerate(combinations(range(n_classes), 2)):
         votes[np.arange(len(decisions)), np.where(decisions[:, pair] > 0, first, second)] += 1

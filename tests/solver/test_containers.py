@@ -1,0 +1,129 @@
+"""The model does not depend on how the rows, or their kernel, are handed over."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+
+from oracles import assert_certified, kernel_matrix, make_problem
+from widemargin.core import Csr, Kernel, Parameters, Trainer
+from widemargin.core.parameters import KINDS
+
+KERNELS = ["linear", "poly", "rbf", "laplacian"]
+RBF = Kernel("rbf", 0.2)
+
+
+def sparse_problem(kind, n_rows, density):
+    X, y = make_problem(kind, n_rows, 60)
+    X = np.abs(X) * (np.random.default_rng(1).random(X.shape) < density)
+    X[5] = 0
+    return X, y
+
+
+def spread(X, width):
+    """The same values, in columns scattered over the given width."""
+    rows = Csr.from_dense(X)
+    return Csr(rows.data, rows.indices * (width // X.shape[1]), rows.indptr, (len(X), width))
+
+
+def assert_expansion(model, given, K):
+    expected = K[:, model.support] @ model.dual_coef.T + model.intercept
+    assert_allclose(model.decision_values(given), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("density", [0.08, 0.7])
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kind", ["c_svc", "epsilon_svr", "nu_svr"])
+def test_sparse_and_dense_rows_mix(kind, kernel, density):
+    X, y = sparse_problem(kind, 200, density)
+    parameters = Parameters(kind, kernel, coef0=1, tol=1e-7)
+    dense, sparse = (Trainer(rows, y, parameters).fit() for rows in (X, csr_array(X)))
+    assert_allclose(sparse.kernel.gamma, 1 / (60 * X.var()))
+    K = kernel_matrix(X, X, dense.kernel)
+    for model in (dense, sparse):
+        assert_certified(model, K, y)
+        assert_expansion(model, X, K)
+        assert_expansion(model, csr_array(X), K)
+
+
+@pytest.mark.parametrize("width", [2**31 - 1, 2**50])
+@pytest.mark.parametrize(
+    ("kind", "kernel"), [*((kind, "rbf") for kind in KINDS), *(("c_svc", k) for k in KERNELS)]
+)
+def test_huge_column_indices(kind, kernel, width):
+    unseen, y = sparse_problem(kind, 200, 0.1)
+    X = unseen * (np.arange(60) % 5 != 0)  # so that prediction meets columns that training lacked
+    model = Trainer(spread(X, width), y, Parameters(kind, kernel, gamma=0.2, tol=1e-7)).fit()
+    assert_certified(model, kernel_matrix(X, X, model.kernel), y)
+    assert_expansion(model, spread(unseen, width), kernel_matrix(unseen, X, model.kernel))
+
+
+@pytest.mark.parametrize("container", [np.asarray, csr_array])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_float32_rows_are_certified_in_float64(kernel, container):
+    X, y = sparse_problem("c_svc", 200, 0.2)
+    X = X.astype(np.float32)
+    model = Trainer(container(X), y, Parameters(kernel=kernel, tol=1e-8)).fit()
+    K = kernel_matrix(X, X, model.kernel)
+    assert_certified(model, K, y)
+    assert_expansion(model, container(X), K)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_precomputed_kernel(kind, dtype):
+    X, y = make_problem(kind, 300)
+    K = kernel_matrix(X, X, RBF).astype(dtype)
+    model = Trainer(K, y, Parameters(kind, "precomputed", tol=1e-7)).fit()
+    assert_certified(model, K.astype(float), y)
+    assert_expansion(model, K, K.astype(float))
+
+
+@pytest.mark.parametrize("cache_size", [200, 0.3, 1e-6])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_callable_kernel_is_called_whole_only_if_that_fits_the_cache(kind, cache_size):
+    X, y = make_problem(kind, 300)
+    K = kernel_matrix(X, X, RBF)
+    names, shapes = [str(row) for row in range(300)], []
+
+    def look_up(A, B):
+        shapes.append((len(A), len(B)))
+        return K[np.ix_(list(map(int, A)), list(map(int, B)))]
+
+    model = Trainer(names, y, Parameters(kind, look_up, tol=1e-7, cache_size=cache_size)).fit()
+    assert shapes == [K.shape] if cache_size == 200 else K.shape not in shapes
+    assert model.support_vectors == [names[row] for row in model.support]
+    assert_certified(model, K, y)
+    assert_expansion(model, names, K)
+
+
+def test_an_error_in_a_callable_reaches_the_caller():
+    def fails_between_blocks(A, B):
+        if not np.array_equal(A, B):
+            raise KeyError("no such row")
+        return A @ B.T
+
+    parameters = Parameters(kernel=fails_between_blocks, cache_size=0.1)
+    with pytest.raises(KeyError, match="no such row"):
+        Trainer(*make_problem("c_svc", 300), parameters).fit()
+
+
+@pytest.mark.parametrize("cache_size", [200, 0.01])
+def test_an_asymmetric_kernel_is_refused(cache_size):
+    X, y = make_problem("c_svc", 200)
+
+    def lopsided(A, B):
+        return A @ B.T + A[:, :1]
+
+    for given, kernel in ((X, lopsided), (lopsided(X, X), "precomputed")):
+        with pytest.raises(ValueError, match="must be symmetric"):
+            Trainer(given, y, Parameters(kernel=kernel, cache_size=cache_size)).fit()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_callers_arrays_are_unchanged(kind):
+    given = (*make_problem(kind, 200), np.linspace(1, 2, 200))
+    X, y, weights = copies = [array.copy() for array in given]
+    Trainer(X, y, Parameters(kind), weights, "balanced").fit().predict(X)
+    for copy, original in zip(copies, given, strict=True):
+        assert_array_equal(copy, original)
