@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
-import re
-import sys
 
 import numpy as np
 from numpy.typing import NDArray
 
+from widemargin.cli.files import same_regular_file
+from widemargin.cli.messages import warn
+from widemargin.cli.options import DATA_HELP
 from widemargin.core.scaling import Scaling, TargetScaling, check_limits
 from widemargin.core.sparse import Csr
 from widemargin.io import FormatError, load_data
@@ -29,11 +29,8 @@ SVM_SCALE_STYLE = Style(leading_digits=17, value_digits=6, trailing_space=True)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    # Left alone, argparse takes the number in "-l -1e-3" for an option.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
     add = parser.add_argument
-    add("data", metavar="DATA", help="a LIBSVM data file (also .gz, .bz2, .xz), or - for stdin")
+    add("data", metavar="DATA", help=DATA_HELP)
     add("-l", "--lower", type=float, default=-1.0, help="the features' lower limit (default -1)")
     add("-u", "--upper", type=float, default=1.0, help="the features' upper limit (default 1)")
     add(
@@ -68,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
         save_ranges(args.save, features, target)
     written = _write_scaled(args.output, X, y, features)
     if written > len(X.data):
-        _warn(
+        warn(
             f"scaling raised the number of non-zeros from {len(X.data)} to {written}; "
             "-l 0 keeps non-negative data sparse"
         )
@@ -85,14 +82,8 @@ def _check(args: argparse.Namespace) -> None:
         (args.save, args.output),
         (args.restore, args.output),
     ]:
-        if ranges is not None and _same_regular_file(ranges, other):
+        if ranges is not None and same_regular_file(ranges, other):
             raise ValueError(f"{ranges} cannot be both the range file and a data file")
-
-
-def _same_regular_file(first: str, second: str) -> bool:
-    if "-" in (first, second) or os.path.realpath(first) != os.path.realpath(second):
-        return False
-    return os.path.isfile(first) or not os.path.exists(first)
 
 
 def _write_scaled(output: str, X: Csr, y: NDArray[np.float64], features: Scaling) -> int:
@@ -110,8 +101,4 @@ def _warn_of_unseen_features(X: Csr, features: Scaling, range_file: str) -> None
     unseen = np.setdiff1d(Scaling.fit(X).columns, features.columns)
     if len(unseen):
         listed = ", ".join(map(str, unseen[:5])) + (", ..." if len(unseen) > 5 else "")
-        _warn(f"{len(unseen)} feature(s) with no range in {range_file} became 0: {listed}")
-
-
-def _warn(message: str) -> None:
-    print(f"widemargin: warning: {message}", file=sys.stderr)
+        warn(f"{len(unseen)} feature(s) with no range in {range_file} became 0: {listed}")

@@ -1,0 +1,169 @@
+"""Options, files, errors and start-up."""
+
+import gzip
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cli.programs import OURS, attempt, make_files, ours, refusal
+
+
+@pytest.fixture(autouse=True)
+def files(folder):
+    make_files(n_rows=40)
+
+
+def test_long_options_in_any_place_mean_the_same_as_flags():
+    ours("train -s 0 -t 1 -d 2 -g 0.5 -r -1e-1 -c 3 -e 1e-4 -m 5 -h 0 -b 1 -w1 2 train short")
+    ours(
+        "train --type c-svc --kernel polynomial --degree 2 --gamma 0.5 train --coef0 -1e-1 "
+        "--cost 3 --tol 1e-4 --cache-size 5 --shrinking 0 long --probability 1 --weight 1 2"
+    )
+    assert Path("short").read_text() == Path("long").read_text()
+
+
+def test_options_that_the_model_does_not_use_are_not_checked():
+    assert ours("train -t 0 -n 7 -p -1 -g -1 train -q -") == ours("train -q -t 0 train -")
+
+
+@pytest.mark.parametrize("command", ["train", "predict", "tune"])
+def test_help_has_examples(command):
+    assert f"examples:\n  widemargin {command} " in ours(f"{command} --help")
+    assert command in ours("--help")
+
+
+def test_the_model_is_named_after_the_data_in_the_current_folder(folder):
+    os.mkdir("data")
+    Path("data/a.gz").write_bytes(gzip.compress(Path("train").read_bytes()))
+    assert ours("train -q data/a.gz") == ""
+    assert Path("a.gz.model").read_text() == ours("train -q - -", input=Path("train").read_text())
+
+
+def test_result_lines_stay_out_of_data_on_standard_output():
+    ours("train train")
+    assert ours("predict -q test train.model out") == ""
+    for arguments, file in [
+        ("train train -", "train.model"),
+        ("predict test train.model -", "out"),
+    ]:
+        result = attempt(arguments)
+        assert result.stdout == Path(file).read_text()
+        assert " = " in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("train", "DATA"),
+        ("train missing model", "missing"),
+        ("train -z 1 train model", "-z"),
+        ("train -s 5 train model", "4 or nu_svr"),
+        ("train -c 0 train model", "'C'"),
+        ("train -c one train model", "one"),
+        ("train -g -1 train model", "gamma"),
+        ("train -v 1 train model", "at least 2"),
+        ("train -b 2 train model", "-b"),
+        ("train -w1 -2 train model", "-w1"),
+        ("train -w1 nan train model", "-w1"),
+        ("train -s 1 -n 1.5 train model", "'nu'"),
+        ("train -s 1 -n 0.9 -w1 9 train model", "largest feasible nu"),
+        ("train -t 4 train model", "0:serial"),
+        ("train train train", "overwrite"),
+        ("train train nowhere/model", "existing folder"),
+        ("train -", "name the model"),
+        ("predict test model test", "overwrite"),
+        ("predict test model model", "overwrite"),
+        ("predict test train out", "train"),
+        ("predict -b 1 test model out", "-b 1"),
+        ("predict - - out", "standard input"),
+        ("tune -s 2 train -o model", "one_class"),
+        ("tune -c 1,x train -o model", "1,x"),
+        ("tune train missing -o model", "missing"),
+        ("tune train -o model --plot surface.doc", "surface.doc"),
+        ("tune train test -o test", "overwrite"),
+    ],
+)
+def test_an_error_is_one_line_and_changes_no_file(arguments, cause, folder):
+    Path("model").write_text(
+        "svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 2\nrho 0\nlabel 1 2\nnr_sv 1 1\n"
+        "SV\n1 1:1\n-1 1:-1\n"
+    )
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert cause in refusal(arguments, input="")
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("options", "text", "cause"),
+    [
+        ("", "", "no rows"),
+        ("", "1 1:1\n2 1:x\n", "line 2"),
+        ("", "1,0.5,3\n", "CSV"),
+        ("", "1 1:1\n2.5 1:2\n", "-s 3"),
+        ("", "1 1:1\n3e9 1:2\n", "row 2"),
+        ("-v 2", "1 1:1\n", "two rows"),
+        ("-t 4", "1 0:1 1:1 2:0\n2 0:3 1:0 2:1\n", "row 2 has serial number 3"),
+        ("-t 4", "1 0:1 1:1 2:0\n2\n", "row 2 must begin"),
+        ("-t 4", "1 0:1 1:1 2:5\n2 0:2 1:0 2:1\n", "symmetric"),
+    ],
+)
+def test_bad_data_is_refused_with_its_cause(options, text, cause):
+    assert cause in refusal(f"train {options} - model", input=text)
+
+
+def test_a_test_file_without_the_needed_kernel_columns_is_refused():
+    ours("train -t 4 - model", input="1 0:1 1:1 2:0\n2 0:2 1:0 2:1\n")
+    assert "kernel column 2" in refusal("predict - model out", input="1 0:1 1:1\n")
+
+
+def test_more_folds_than_rows_means_leave_one_out():
+    result = attempt("train -v 1000000000 train")
+    assert "leave-one-out" in result.stderr
+    assert result.stdout == ours("train -v 40 train")
+
+
+def test_a_fit_that_falls_short_warns_even_when_quiet():
+    result = attempt("train -q -e 1e-300 train")
+    assert result.returncode == 0
+    assert "KKT gap" in result.stderr
+    assert "widemargin scale" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments", ["train -b 1 train", "predict -b 1 test model out", "tune -c 1,2 -g 1 train test"]
+)
+def test_no_heavy_package_is_imported(arguments):
+    ours("train -b 1 train model")
+    command = [sys.executable, "-X", "importtime", *OURS[1:], *arguments.split()]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    packages = {line.split("|")[-1].strip().split(".")[0] for line in log.splitlines()}
+    assert "numpy" in packages
+    assert not packages & {"sklearn", "scipy", "tqdm", "matplotlib"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "title"),
+    [
+        ("train train", "Training"),
+        ("train -v 2 train", "Cross-validating"),
+        ("tune -c 1,2 -g 1 train", "Searching"),
+        ("predict test model out", "Predicting"),
+        ("train -q train", None),
+    ],
+)
+def test_a_terminal_gets_a_progress_bar(arguments, title):
+    termios = pytest.importorskip("termios")
+    ours("train train model")
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    subprocess.run(OURS + arguments.split(), stdout=subprocess.PIPE, stderr=terminal, check=True)
+    os.write(terminal, b"end")
+    shown = b""
+    while not shown.endswith(b"end"):
+        shown += os.read(screen, 4096)
+    os.close(terminal)
+    os.close(screen)
+    assert f"{title}: 100%".encode() in shown if title else shown == b"end"
