@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -31,6 +32,17 @@ inline std::vector<Index> index_range(std::size_t begin, std::size_t end) {
   std::vector<Index> indices(end - begin);
   std::iota(indices.begin(), indices.end(), static_cast<Index>(begin));
   return indices;
+}
+
+// 0 … size − 1 in an order of which every stretch is evenly spread: a fair sample of sorted data.
+inline std::vector<Index> spread_order(std::size_t size) {
+  auto step = static_cast<std::size_t>(static_cast<double>(size) / std::numbers::phi);
+  while (std::gcd(step, size) != 1) ++step;
+  std::vector<Index> order(size);
+  for (std::size_t i = 0, at = 0; i < size; ++i, at += at + step < size ? step : step - size) {
+    order[i] = static_cast<Index>(at);
+  }
+  return order;
 }
 
 }  // namespace widemargin

@@ -67,6 +67,9 @@ Survey survey(const Matrix& data, bool l1) {
 Encoding::Encoding(const Matrix& data, const Kernel& kernel, bool may_centre)
     : kernel_(kernel), width_(data.width) {
   if (kernel_.type == KernelType::linear) kernel_.gamma = 1;
+  if (const double absorbed = multiplier<float>(); absorbed > 0) {
+    float32_gamma_ = kernel_.gamma / absorbed / (uses_l1_norm() ? 1 : absorbed);
+  }
   Survey rows = survey(data, uses_l1_norm());
   const bool centres = kernel.uses_distance() || (kernel.type == KernelType::linear && may_centre);
   const bool cancels = kernel.uses_distance()
@@ -91,16 +94,18 @@ std::span<const double> Encoding::centre() const {
   return centre_;
 }
 
-// float32 rows absorb γ, which brings data of any scale into range.
+// float32 rows absorb most of γ, which brings data of any scale into range. A power of two keeps
+// whole numbers, and so their products, exact.
 template <class T>
 double Encoding::multiplier() const {
   if (!kIsFloat<T>) return 1;
-  return uses_l1_norm() ? kernel_.gamma : std::sqrt(kernel_.gamma);
+  const double ideal = uses_l1_norm() ? kernel_.gamma : std::sqrt(kernel_.gamma);
+  return ideal > 0 ? std::ldexp(1.0, std::ilogb(ideal)) : 0;
 }
 
 template <class T>
 double Encoding::scaled_norm(double norm) const {
-  return kIsFloat<T> ? norm : kernel_.gamma * norm;
+  return (kIsFloat<T> ? float32_gamma_ : kernel_.gamma) * norm;
 }
 
 template <class T>
@@ -154,7 +159,7 @@ double Encoding::error(double norm, std::size_t entries) const {
   } else if (kernel_.type == KernelType::laplacian) {
     roundings += 2 * x + (by_norms_ ? (2 * terms + 4) * x + 2.5 : 0.37 * (terms + 3));
   } else {
-    roundings += (terms + 5) * (kernel_.type == KernelType::poly ? kernel_.degree : 1);
+    roundings += (terms + 6) * (kernel_.type == KernelType::poly ? kernel_.degree : 1);
   }
   const double relative = roundings * kRoundoff<T>;
   if (relative < kLinearRange) return kHigherOrders * relative * size<T>(norm);

@@ -60,6 +60,7 @@ class Encoding {
   bool sparse_ = false;
   bool by_norms_ = false;  // distances come from norms and a product, not from differences
   double entries_per_row_ = 0;
+  double float32_gamma_ = 0;  // what float32 rows have not absorbed
   double typical_norm_ = 0;  // γ times the mean norm of the encoded rows
   std::vector<double> centre_;
 };

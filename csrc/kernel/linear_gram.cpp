@@ -15,7 +15,9 @@ LinearGram::LinearGram(const Matrix& data, const Encoding& encoding, Workers& wo
 
 std::vector<double> LinearGram::combine(Indices sources, std::span<const double> weights) const {
   std::vector<double> w(rows_.width());
-  for (std::size_t s = 0; s < sources.size(); ++s) rows_.add_to(sources[s], weights[s], w.data());
+  for (std::size_t s = 0; s < sources.size(); ++s) {
+    if (weights[s] != 0) rows_.add_to(sources[s], weights[s], w.data());
+  }
   return w;
 }
 

@@ -20,9 +20,10 @@ class LinearGram : public FeatureGram<double> {
   // What centring took from the sums: Σ weights[s] · (row s − centre) · centre.
   double centring_shift(Indices sources, std::span<const double> weights) const;
 
- private:
+  // Σ weights[s] · (row s − centre)
   std::vector<double> combine(Indices sources, std::span<const double> weights) const;
 
+ private:
   Points<double> densified_;
   std::span<const double> centre_;
   LinearRows rows_;

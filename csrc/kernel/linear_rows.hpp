@@ -37,6 +37,13 @@ class LinearRows {
     });
   }
 
+  void prefetch(Index i) const {
+    data_.visit_row(i, [](auto row) {
+      __builtin_prefetch(row.values);
+      __builtin_prefetch(row.columns);
+    });
+  }
+
   // w += weight · row
   void add_to(Index i, double weight, double* w) const {
     visit(i, [=](std::size_t count, auto column, auto value) {

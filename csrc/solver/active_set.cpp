@@ -1,30 +1,53 @@
 #include "solver/active_set.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/tune.hpp"
 
 namespace widemargin {
 
-ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate)
+ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, bool gradually)
     : problem_(problem),
       iterate_(iterate),
       // The scan reads whole vectors.
       score_(problem.size() + simd::kBlockStep),
       rise_offset_(score_.size()),
-      fall_offset_(score_.size()) {
-  activate_all();
+      fall_offset_(score_.size()),
+      positions_(problem.size(), -1),
+      has_moved_(problem.size()),
+      noted_at_(problem.size()),
+      summed_mass_(problem.size()) {
+  const std::size_t n = problem.size();
+  const std::size_t first = tune("FIRST", 1024);
+  const bool in_batches = gradually && n > 2 * first;
+  arrivals_ = in_batches ? spread_order(n) : index_range(0, n);
+  admitted_ = reunited_ = in_batches ? first : n;
+  activate(Indices(arrivals_).first(admitted_));
 }
 
-void ActiveSet::activate_all() {
-  variables_ = positions_ = index_range(0, problem_.size());
-  rows_ = problem_.rows;
-  split_ = problem_.split;
-  for (std::size_t v = 0; v < problem_.size(); ++v) {
-    score_[v] = iterate_.score[v];
-    rise_offset_[v] = problem_.rise_offset(v, iterate_.a[v]);
-    fall_offset_[v] = problem_.fall_offset(v, iterate_.a[v]);
+void ActiveSet::activate(Indices variables) {
+  std::size_t position = size();
+  variables_.insert(variables_.end(), variables.begin(), variables.end());
+  rows_.resize(size());
+  for (const Index v : variables) {
+    positions_[v] = static_cast<Index>(position);
+    rows_[position] = problem_.rows[v];
+    score_[position] = iterate_.score[v];
+    rise_offset_[position] = problem_.rise_offset(v, iterate_.a[v]);
+    fall_offset_[position] = problem_.fall_offset(v, iterate_.a[v]);
+    summed_mass_[v] -= moved_mass_;
+    ++position;
   }
+  // Problems with two groups never start cold, so they are activated whole and in order.
+  split_ = std::min(size(), problem_.split);
+}
+
+void ActiveSet::deactivate(std::size_t position) {
+  const Index v = variables_[position];
+  iterate_.score[v] = score_[position];
+  positions_[v] = -1;
+  summed_mass_[v] += moved_mass_;
 }
 
 simd::Scores ActiveSet::scores(std::size_t group) const {
@@ -39,12 +62,19 @@ void ActiveSet::move(Indices positions, std::span<const double> values, Gram<T>&
   Changes changes(problem_);
   for (std::size_t i = 0; i < positions.size(); ++i) {
     const Index v = variables_[positions[i]];
-    changes.record(v, iterate_.a[v], values[i]);
-    iterate_.a[v] = values[i];
-    rise_offset_[positions[i]] = problem_.rise_offset(v, values[i]);
-    fall_offset_[positions[i]] = problem_.fall_offset(v, values[i]);
+    double& a = iterate_.a[v];
+    if (a == values[i]) continue;
+    if (!has_moved_[v]) support_.push_back(v);
+    has_moved_[v] = true;
+    if (!epochs_.empty() && std::exchange(noted_at_[v], drops_) != drops_) {
+      epochs_.back().overwritten.emplace_back(v, a);
+    }
+    changes.record(v, a, values[i]);
+    a = values[i];
+    rise_offset_[positions[i]] = problem_.rise_offset(v, a);
+    fall_offset_[positions[i]] = problem_.fall_offset(v, a);
   }
-  changes.add_to(score_.data(), rows_, gram, workers);
+  moved_mass_ += changes.add_to(score_.data(), rows_, gram, workers);
 }
 
 bool ActiveSet::is_idle(std::size_t position, const Extremes& extremes) const {
@@ -62,15 +92,15 @@ void ActiveSet::shrink(const Extremes& extremes) {
   for (std::size_t i = 0; i < kSample; ++i) idle += is_idle(i * size() / kSample, extremes) ? 1 : 0;
   if (idle < kWorthwhileShare * kSample) return;
 
-  Batch& batch = dropped_.emplace_back();
+  std::vector<Index>& dropped = epochs_.emplace_back().dropped;
+  ++drops_;
   std::size_t kept = 0;
   std::size_t kept_in_first_group = 0;
   for (std::size_t position = 0; position < size(); ++position) {
     const Index v = variables_[position];
     if (is_idle(position, extremes)) {
-      batch.variables.push_back(v);
-      iterate_.score[v] = score_[position];
-      positions_[v] = -1;
+      dropped.push_back(v);
+      deactivate(position);
       continue;
     }
     positions_[v] = static_cast<Index>(kept);
@@ -79,42 +109,91 @@ void ActiveSet::shrink(const Extremes& extremes) {
     score_[kept] = score_[position];
     rise_offset_[kept] = rise_offset_[position];
     fall_offset_[kept] = fall_offset_[position];
-    batch.remaining_a.push_back(iterate_.a[v]);
     ++kept;
     if (position < split_) kept_in_first_group = kept;
   }
   variables_.resize(kept);
   rows_.resize(kept);
   split_ = kept_in_first_group;
-  batch.remaining = variables_;
+}
+
+template <class T>
+void ActiveSet::catch_up(Indices variables, Changes& changes, Gram<T>& gram, Workers& workers) {
+  std::vector<Index> rows(variables.size());
+  std::vector<double> scores(variables.size());
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    rows[i] = problem_.rows[variables[i]];
+    scores[i] = iterate_.score[variables[i]];
+  }
+  const double mass = changes.add_to(scores.data(), rows, gram, workers);
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    iterate_.score[variables[i]] = scores[i];
+    summed_mass_[variables[i]] += mass;
+  }
+}
+
+template <class T>
+void ActiveSet::admit(std::size_t count, Gram<T>& gram, Workers& workers) {
+  const Indices batch = Indices(arrivals_).subspan(admitted_, count);
+  admitted_ += count;
+  Changes changes(problem_);
+  for (const Index v : support_) changes.record(v, 0, iterate_.a[v]);
+  catch_up(batch, changes, gram, workers);
+  activate(batch);
 }
 
 template <class T>
 void ActiveSet::restore(Gram<T>& gram, Workers& workers) {
-  for (std::size_t position = 0; position < size(); ++position) {
-    iterate_.score[variables_[position]] = score_[position];
-  }
-  if (dropped_.empty()) return;
-  for (const Batch& batch : dropped_) {
+  reunited_ = admitted_;
+  if (epochs_.empty()) return;
+  // Going back through the epochs rebuilds `a` as each dropped batch last saw it.
+  std::vector<std::pair<Index, double>> then;
+  std::vector<Index> place(problem_.size(), -1);
+  for (; !epochs_.empty(); epochs_.pop_back()) {
+    for (const auto& [v, a] : epochs_.back().overwritten) {
+      if (place[v] < 0) {
+        place[v] = static_cast<Index>(then.size());
+        then.emplace_back();
+      }
+      then[place[v]] = {v, a};
+    }
     Changes changes(problem_);
-    for (std::size_t i = 0; i < batch.remaining.size(); ++i) {
-      changes.record(batch.remaining[i], batch.remaining_a[i], iterate_.a[batch.remaining[i]]);
-    }
-    rows_.clear();
-    for (const Index v : batch.variables) {
-      score_[rows_.size()] = iterate_.score[v];
-      rows_.push_back(problem_.rows[v]);
-    }
-    changes.add_to(score_.data(), rows_, gram, workers);
-    for (std::size_t i = 0; i < rows_.size(); ++i) iterate_.score[batch.variables[i]] = score_[i];
+    for (const auto& [v, a] : then) changes.record(v, a, iterate_.a[v]);
+    catch_up(epochs_.back().dropped, changes, gram, workers);
   }
-  dropped_.clear();
-  activate_all();
+  for (std::size_t position = 0; position < size(); ++position) deactivate(position);
+  variables_.clear();
+  if (admitted_ == problem_.size()) arrivals_ = index_range(0, admitted_);
+  activate(Indices(arrivals_).first(admitted_));
 }
 
-template void ActiveSet::move(Indices, std::span<const double>, Gram<float>&, Workers&);
-template void ActiveSet::move(Indices, std::span<const double>, Gram<double>&, Workers&);
-template void ActiveSet::restore(Gram<float>&, Workers&);
-template void ActiveSet::restore(Gram<double>&, Workers&);
+template <class T>
+bool ActiveSet::widen(Gram<T>& gram, Workers& workers) {
+  const std::size_t waiting = problem_.size() - admitted_;
+  const bool is_due = admitted_ >= tune("REUNITE", 2) * reunited_ && waiting > admitted_ / 2;
+  if (waiting == 0 || is_due) {
+    restore(gram, workers);
+    return false;
+  }
+  // A batch as large as the active set keeps the work on that set in proportion.
+  const std::size_t batch = std::max<std::size_t>(tune("BATCH", 1024), tune("BATCH_RATIO", 1) * size());
+  admit(waiting < batch + batch / 2 ? waiting : batch, gram, workers);
+  return true;
+}
+
+template <class T>
+std::vector<double> ActiveSet::finish(Gram<T>& gram, Workers& workers) {
+  if (admitted_ < problem_.size()) admit(problem_.size() - admitted_, gram, workers);
+  restore(gram, workers);
+  for (std::size_t position = 0; position < size(); ++position) deactivate(position);
+  return std::move(summed_mass_);
+}
+
+#define WIDEMARGIN_INSTANTIATE(T)                                                     \
+  template void ActiveSet::move(Indices, std::span<const double>, Gram<T>&, Workers&); \
+  template bool ActiveSet::widen(Gram<T>&, Workers&);                                 \
+  template std::vector<double> ActiveSet::finish(Gram<T>&, Workers&);
+WIDEMARGIN_INSTANTIATE(float)
+WIDEMARGIN_INSTANTIATE(double)
 
 }  // namespace widemargin

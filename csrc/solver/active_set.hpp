@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -9,19 +10,24 @@
 
 namespace widemargin {
 
-// The variables that are still in play, with their scores packed for the vector loops.
+// The variables that are in play, with their scores packed for the vector loops. Only these scores
+// are updated each round; the others catch up later, paying only for the net change of `a`.
 //
-// Shrinking drops variables that cannot now be part of a violating pair. Each dropped batch
-// remembers `a` as it was, so catching up costs only the coefficients that have changed since.
+// Variables leave by shrinking, when they cannot now be part of a violating pair. From a cold start
+// they also arrive gradually, in evenly spread batches, so that the many early moves that are undone
+// later are never paid for on all rows.
 class ActiveSet {
  public:
-  ActiveSet(const Problem& problem, Iterate& iterate);
+  ActiveSet(const Problem& problem, Iterate& iterate, bool gradually);
 
   std::size_t size() const { return variables_.size(); }
-  bool is_complete() const { return dropped_.empty(); }
   std::size_t split() const { return split_; }
+  bool is_complete() const { return size() == problem_.size(); }
+  // Whether some variables have yet to meet the others.
+  bool is_growing() const { return reunited_ < problem_.size(); }
+
   Index variable(std::size_t position) const { return variables_[position]; }
-  // −1 for a dropped variable.
+  // −1 for an inactive variable.
   Index position(Index variable) const { return positions_[variable]; }
   double score(std::size_t position) const { return score_[position]; }
   simd::Scores scores(std::size_t group) const;
@@ -33,30 +39,56 @@ class ActiveSet {
   // Does nothing unless enough variables can go to repay the repacking.
   void shrink(const Extremes& extremes);
 
-  // Makes every variable active again, and the iterate's scores current.
+  // Brings in the next batch of new variables or, now and then and at the end, the dropped ones.
+  // Returns true in the first case.
   template <class T>
-  void restore(Gram<T>& gram, Workers& workers);
+  bool widen(Gram<T>& gram, Workers& workers);
+
+  // Makes all the iterate's scores current. Returns, for each, Σ |weight| · size over all the sums
+  // that were added to it.
+  template <class T>
+  std::vector<double> finish(Gram<T>& gram, Workers& workers);
 
  private:
-  struct Batch {
-    std::vector<Index> variables;
-    std::vector<Index> remaining;  // active after the drop
-    std::vector<double> remaining_a;
+  // Variables that were dropped together, and the values that `a` had then and has lost before the
+  // next drop.
+  struct Epoch {
+    std::vector<Index> dropped;
+    std::vector<std::pair<Index, double>> overwritten;
   };
 
-  void activate_all();
+  void activate(Indices variables);
+  void deactivate(std::size_t position);
   bool is_idle(std::size_t position, const Extremes& extremes) const;
+  template <class T>
+  void catch_up(Indices variables, Changes& changes, Gram<T>& gram, Workers& workers);
+  template <class T>
+  void admit(std::size_t count, Gram<T>& gram, Workers& workers);
+  template <class T>
+  void restore(Gram<T>& gram, Workers& workers);
 
   const Problem& problem_;
   Iterate& iterate_;
   std::size_t split_ = 0;
   std::vector<Index> variables_;
   std::vector<Index> rows_;
-  std::vector<Index> positions_;
   std::vector<double> score_;
   std::vector<double> rise_offset_;
   std::vector<double> fall_offset_;
-  std::vector<Batch> dropped_;
+  std::vector<Index> positions_;
+
+  std::vector<Index> arrivals_;  // all variables, in the order of their admission
+  std::size_t admitted_ = 0;
+  std::size_t reunited_ = 0;  // how many had been admitted when none was last dropped
+  std::vector<Index> support_;  // the admitted variables that have ever moved
+  std::vector<bool> has_moved_;
+
+  std::vector<Epoch> epochs_;
+  std::size_t drops_ = 0;
+  std::vector<std::size_t> noted_at_;  // the value of drops_ when a variable was last overwritten
+
+  double moved_mass_ = 0;
+  std::vector<double> summed_mass_;  // less moved_mass_ while the variable is active
 };
 
 }  // namespace widemargin

@@ -99,7 +99,7 @@ std::int64_t BlockSolver<T>::minimise(const simd::SmoBlock<T>& block, double goa
     smo_work_ += static_cast<double>(smo.steps) * smo_step_work<T>(block.size);
     if (smo.reached || steps == max_steps) return steps;
     workers.checkpoint();
-    if (smo_work_ > tune("NEWTON", 1) * newton_work(count_free(block))) {
+    if (smo_work_ > tune("NEWTON", 2) * newton_work(count_free(block))) {
       const auto pivots = minimise_over_free(block, max_steps - steps, workers);
       steps += pivots; ++g_newtons; g_pivots += pivots;
       smo_work_ = 0;

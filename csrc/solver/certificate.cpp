@@ -25,7 +25,6 @@ void RoundingLedger<T>::count(std::size_t v, double a, double sign) {
 
 template <class T>
 void RoundingLedger<T>::record(std::size_t v, double before, double after) {
-  variation_ += std::abs(after - before) * size(v);
   count(v, before, -1);
   count(v, after, 1);
 }
@@ -40,16 +39,16 @@ double RoundingLedger<T>::noise() const {
 }
 
 // A kernel value has the same error every time it is used, so that error follows the net change of
-// `a`. Each sum's rounding is new, and follows the total variation.
+// `a`. Each sum's rounding is new, and follows that sum's weights.
 template <class T>
-void RoundingLedger<T>::charge(Iterate& iterate) const {
+void RoundingLedger<T>::charge(Iterate& iterate, std::span<const double> summed_mass) const {
   double net = 0;
   for (std::size_t v = 0; v < problem_.size(); ++v) {
     net += std::abs(iterate.a[v] - initial_a_[v]) * size(v);
   }
   for (std::size_t v = 0; v < problem_.size(); ++v) {
     if (net > 0) iterate.doubt[v] += traits_.error[problem_.rows[v]] * net;
-    iterate.doubt[v] += traits_.sum_error * size(v) * variation_;
+    iterate.doubt[v] += traits_.sum_error * size(v) * summed_mass[v];
   }
 }
 

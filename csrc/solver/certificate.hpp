@@ -18,8 +18,9 @@ class RoundingLedger {
   // The usual error of a score at the current point: an estimate, which tells when going on is futile.
   double noise() const;
 
-  // Adds a proven bound on the error since construction to the iterate's doubt.
-  void charge(Iterate& iterate) const;
+  // Adds a proven bound on the error since construction to the iterate's doubt, given the
+  // Σ |weight| · size of the sums that went into each score.
+  void charge(Iterate& iterate, std::span<const double> summed_mass) const;
 
  private:
   double size(std::size_t v) const { return traits_.size[problem_.rows[v]]; }
@@ -28,7 +29,6 @@ class RoundingLedger {
   const Problem& problem_;
   const typename Gram<T>::Traits& traits_;
   std::vector<double> initial_a_;
-  double variation_ = 0;  // Σ |change| · size, over all changes
   double largest_p_ = 0;
   double mass_ = 0;        // Σ |a|
   double sized_mass_ = 0;  // Σ |a| · size

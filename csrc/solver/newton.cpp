@@ -5,75 +5,14 @@
 #include <cmath>
 #include <vector>
 
-#include "base/buffer.hpp"
 #include "base/index.hpp"
 #include "base/tune.hpp"
 #include "simd/dispatch.hpp"
 #include "simd/offsets.hpp"
+#include "solver/cholesky.hpp"
 
 namespace widemargin {
 namespace {
-
-// An upper triangular R with RᵀR = H, followed in each row by columns that hold R⁻ᵀ times some
-// right-hand sides. They are factored and rotated along with it, so they never need solving for.
-class Factor {
- public:
-  static constexpr std::size_t kSides = 3;
-
-  explicit Factor(std::size_t size) : size_(size), stride_(round_up(size + kSides, 8) | 8) {
-    storage_.reserve(size * stride_);
-    for (std::size_t i = 0; i < size; ++i) rows_.push_back(storage_.data() + i * stride_);
-  }
-
-  std::size_t size() const { return size_; }
-  double* row(std::size_t i) const { return rows_[i]; }
-  double& side(std::size_t i, std::size_t which) const { return rows_[i][size_ + which]; }
-
-  // Factors the upper triangle in place. A pivot that is not positive, from rounding or from an
-  // indefinite kernel, gets a huge value instead, which holds its variable still.
-  void decompose(double smallest_pivot, Workers& workers) {
-    std::vector<double> weights(size_);
-    for (std::size_t i = 0; i < size_; ++i) {
-      if (i % 64 == 63) workers.checkpoint();
-      for (std::size_t k = 0; k < i; ++k) weights[k] = -rows_[k][i];
-      simd::typed_loops<double>().combine_rows(
-          {rows_.data(), weights.data(), i, nullptr, i, size_ + kSides}, rows_[i]);
-      if (!(rows_[i][i] > smallest_pivot)) rows_[i][i] = smallest_pivot * 1e60;
-      const double scale = 1 / std::sqrt(rows_[i][i]);
-      for (std::size_t c = i; c < size_ + kSides; ++c) rows_[i][c] *= scale;
-    }
-  }
-
-  // x ← R⁻¹x
-  void back_substitute(double* x) const {
-    const auto dot = simd::loops().dot;
-    for (std::size_t i = size_; i-- > 0;) {
-      x[i] = (x[i] - dot(rows_[i] + i + 1, x + i + 1, size_ - i - 1)) / rows_[i][i];
-    }
-  }
-
-  // Deletes a variable's column, and rotates away the subdiagonal that this leaves.
-  void remove(std::size_t gone) {
-    for (std::size_t i = 0; i < size_; ++i) {
-      const std::size_t from = std::max(i, gone + 1);
-      std::copy(rows_[i] + from, rows_[i] + size_ + kSides, rows_[i] + from - 1);
-    }
-    --size_;
-    const auto rotate = simd::loops().rotate;
-    for (std::size_t i = gone; i < size_; ++i) {
-      double* const upper = rows_[i] + i;
-      double* const lower = rows_[i + 1] + i;
-      const double length = std::sqrt(*upper * *upper + *lower * *lower);
-      rotate(upper, lower, size_ + kSides - i, *upper / length, *lower / length);
-    }
-  }
-
- private:
-  std::size_t size_;
-  std::size_t stride_;
-  Buffer<double> storage_;
-  std::vector<double*> rows_;
-};
 
 struct FreeVariable {
   std::size_t index;  // in the block
@@ -87,7 +26,7 @@ template <class T>
 class FreeSetDescent {
  public:
   explicit FreeSetDescent(const simd::SmoBlock<T>& block)
-      : block_(block), free_(free_variables(block)), factor_(free_.size()) {}
+      : block_(block), free_(free_variables(block)), factor_(free_.size(), kRates + 1) {}
 
   std::int64_t run(std::int64_t max_steps, Workers& workers) {
     if (free_.size() < 2) return 0;
@@ -137,12 +76,11 @@ class FreeSetDescent {
       for (std::size_t j = i; j < count; ++j) {
         row[j] = gram[free_[j].index] + (free_[j].group == v.group ? constant : 0);
       }
-      row[i] *= 1 + ridge;
       factor_.side(i, v.group) = 1;
       factor_.side(i, 1 - v.group) = 0;
       factor_.side(i, kRates) = rate(v.index) * block_.unit;
     }
-    factor_.decompose(ridge * constant / 16, workers);
+    factor_.decompose(ridge, workers);
   }
 
   // Takes the groups' levels out of the rates, leaving R times the Newton step. With V the group
@@ -170,9 +108,7 @@ class FreeSetDescent {
 
   std::vector<double> newton_direction() {
     remove_levels();
-    std::vector<double> direction(free_.size());
-    for (std::size_t i = 0; i < free_.size(); ++i) direction[i] = factor_.side(i, kRates);
-    factor_.back_substitute(direction.data());
+    std::vector<double> direction = factor_.solve(kRates);
     // Rounding must not leak into the sums: each group's longest component absorbs it.
     for (std::size_t group = 0; group < 2; ++group) {
       double sum = 0;
@@ -242,7 +178,7 @@ class FreeSetDescent {
   const simd::SmoBlock<T>& block_;
   std::vector<FreeVariable> free_;  // in the factor's order
   std::vector<FreeVariable> settled_;
-  Factor factor_;
+  Cholesky factor_;
 };
 
 }  // namespace

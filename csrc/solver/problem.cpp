@@ -2,18 +2,9 @@
 
 #include <cmath>
 #include <map>
-#include <numbers>
-#include <numeric>
 
 namespace widemargin {
 namespace {
-
-// A step that visits 0 … size − 1 once each, evenly spread, even if the rows are sorted.
-std::size_t spreading_step(std::size_t size) {
-  auto step = static_cast<std::size_t>(static_cast<double>(size) / std::numbers::phi);
-  while (std::gcd(step, size) != 1) ++step;
-  return step;
-}
 
 void mend_sum(const Problem& problem, std::size_t group, std::vector<double>& a) {
   const auto [begin, end] = problem.group_range(group);
@@ -26,12 +17,12 @@ void mend_sum(const Problem& problem, std::size_t group, std::vector<double>& a)
   }
   // Placing a mere rounding error would turn a variable at its bound into a free one.
   const double negligible = 4 * kRoundoff<double> * magnitude;
-  const std::size_t step = spreading_step(size);
+  if (std::abs(missing) <= negligible) return;
+  const std::vector<Index> order = spread_order(size);
   enum Turn : std::uint8_t { kFree, kTowardsZero, kAny };
   for (const Turn turn : {kFree, kTowardsZero, kAny}) {
-    for (std::size_t i = 0, at = 0; i < size && std::abs(missing) > negligible; ++i) {
-      const std::size_t v = begin + at;
-      at = (at + step) % size;
+    for (std::size_t i = 0; i < size && std::abs(missing) > negligible; ++i) {
+      const std::size_t v = begin + order[i];
       if (turn == kFree && !problem.is_free(v, a[v])) continue;
       const double low = turn == kAny || a[v] < 0 ? problem.low[v] : 0;
       const double high = turn == kAny || a[v] > 0 ? problem.high[v] : 0;

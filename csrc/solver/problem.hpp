@@ -10,12 +10,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <utility>
 #include <vector>
 
 #include "base/index.hpp"
+#include "base/sum.hpp"
+#include "kernel/gram.hpp"
 #include "simd/offsets.hpp"
 
 namespace widemargin {
@@ -101,10 +104,13 @@ class Changes {
     weights_.push_back(before - after);
   }
 
-  template <class Gram, class Workers>
-  void add_to(double* scores, Indices rows, Gram& gram, Workers& workers) {
+  // Returns Σ |weight| · size, which the sums' rounding is proportional to.
+  template <class T>
+  double add_to(double* scores, Indices rows, Gram<T>& gram, Workers& workers) {
     if (problem_.shares_rows) merge_shared_rows();
     if (!rows_.empty()) gram.add_sums(rows_, weights_, rows, scores, workers);
+    const std::vector<double>& size = gram.traits().size;
+    return sum_of(rows_.size(), [&](std::size_t i) { return std::abs(weights_[i]) * size[rows_[i]]; });
   }
 
  private:

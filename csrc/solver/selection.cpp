@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/tune.hpp"
 #include "simd/dispatch.hpp"
 
 namespace widemargin {
@@ -63,7 +64,7 @@ void Selector::take_best(std::vector<Candidate>& candidates, std::size_t count,
   for (const Candidate& candidate : candidates) take(candidate.variable, chosen);
 }
 
-std::vector<Index> Selector::choose(const Extremes&, std::size_t fresh, std::size_t kept) {
+std::vector<Index> Selector::choose(const Extremes& extremes, std::size_t fresh, std::size_t kept) {
   std::vector<Index> chosen;
   for (const Index v : recent_) {
     if (chosen.size() < kept && problem_.is_free(v, iterate_.a[v])) take(v, chosen);
@@ -75,9 +76,27 @@ std::vector<Index> Selector::choose(const Extremes&, std::size_t fresh, std::siz
     }
   } else {
     const std::size_t each = fresh / (2 * problem_.groups());
+    const std::size_t sampled = each * tune("SAMPLED", 0.75);
     for (std::size_t group = 0; group < problem_.groups(); ++group) {
-      take_best(risers_[group], each, chosen);
-      take_best(fallers_[group], each, chosen);
+      double level = 0, count = 0;
+      for (std::ptrdiff_t i = 0; i < old; ++i) if (problem_.group_of(chosen[i]) == group) { level += active_.score(active_.position(chosen[i])) + problem_.rise_offset(chosen[i], iterate_.a[chosen[i]]); ++count; }
+      level = count > 0 && tune("FREELEVEL", 1) ? level / count : extremes[group].level();
+      const double upper = level + tune("TAU", 0) * (extremes[group].rise - level), lower = level + tune("TAU", 0) * (extremes[group].fall - level);
+      const simd::Scores s = active_.scores(group);
+      std::size_t up = 0, down = 0;
+      std::size_t& at = cursor_[group];
+      for (std::size_t walked = 0; walked < std::min<std::size_t>(s.count, tune("WALK", 32) * sampled) && (up < sampled || down < sampled); ++walked) {
+        if (++at >= s.count) at = 0;
+        const bool rises = up < sampled && s.score[at] + s.rise_offset[at] > upper;
+        const bool falls = down < sampled && s.score[at] + s.fall_offset[at] < lower;
+        if (!(rises || falls)) continue;
+        const Index v = active_.variable(group * active_.split() + at);
+        if (is_chosen_[v]) continue;
+        take(v, chosen);
+        ++(rises ? up : down);
+      }
+      take_best(risers_[group], each - up, chosen);
+      take_best(fallers_[group], each - down, chosen);
     }
   }
   std::rotate(chosen.begin(), chosen.begin() + old, chosen.end());

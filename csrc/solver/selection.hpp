@@ -41,6 +41,7 @@ class Selector {
   std::array<std::vector<Candidate>, 2> fallers_;
   std::vector<Index> recent_;  // newest first
   std::vector<bool> is_chosen_;
+  std::array<std::size_t, 2> cursor_{};
 
  public:
   std::size_t buckets_ = 256;

@@ -10,6 +10,7 @@
 #include "solver/active_set.hpp"
 #include "solver/block.hpp"
 #include "solver/certificate.hpp"
+#include "solver/linear_start.hpp"
 #include "solver/selection.hpp"
 
 namespace widemargin {
@@ -48,20 +49,19 @@ template <class T>
 class Descent {
  public:
   Descent(const Problem& problem, Iterate& iterate, Gram<T>& gram, const SolverOptions& options,
-          Workers& workers)
+          bool gradually, Workers& workers)
       : problem_(problem),
         iterate_(iterate),
         gram_(gram),
         options_(options),
         workers_(workers),
         ledger_(problem, iterate, gram),
-        active_(problem, iterate) {}
+        active_(problem, iterate, gradually) {}
 
   Stop run(std::span<const double> start, std::int64_t& steps) {
-    if (!start.empty()) move(index_range(0, problem_.size()), start);
+    if (!start.empty() && active_.is_complete()) move(index_range(0, problem_.size()), start);
     const Stop stop = iterate_rounds(steps);
-    active_.restore(gram_, workers_);
-    ledger_.charge(iterate_);
+    ledger_.charge(iterate_, active_.finish(gram_, workers_));
     return stop;
   }
 
@@ -70,25 +70,23 @@ class Descent {
     Selector selector(problem_, iterate_, active_);
     BlockSolver<T> block(problem_, iterate_, active_, gram_);
     StallWatch watch;
-    std::size_t fresh = tune("FRESH", 128), kept = tune("KEPT", 128);
+    std::size_t fresh = gram_.traits().worth_caching ? tune("CFRESH", 128) : tune("FRESH", 256), kept = tune("KEPT", 128);
     selector.buckets_ = tune("BUCKETS", 2) * fresh;
     double t_scan = 0, t_block = 0, t_move = 0, t_restore = 0, values = 0, moves=0; int rounds = 0, restores = 0;
     struct Report { std::function<void()> f; ~Report() { if (tune("TRACE", 0)) f(); } } report{[&] {
       std::printf("  f%zu n=%zu rounds=%d steps=%ld newtons=%ld/%ld restores=%d moves=%.0f values=%.3g | scan %.2f block %.2f move %.2f restore %.2f noise %.2g\n", 8 * sizeof(T), problem_.size(), rounds, steps, g_newtons, g_pivots, restores, moves, values, t_scan, t_block, t_move, t_restore, ledger_.noise()); }};
-    bool restored_early = false;
+    double arrival_gap = 0;
+    bool just_arrived = true;
     while (true) {
       double t0 = now();
       const Extremes extremes = selector.scan(workers_);
       const double gap = extremes.gap();
-      const double goal = goal_for(extremes);
-      if (!active_.is_complete() && !restored_early && gap <= tune("EARLY", 0) * goal) {
-        restored_early = true;
-        active_.restore(gram_, workers_); t_restore += now() - t0; ++restores;
-        continue;
-      }
+      if (std::exchange(just_arrived, false)) arrival_gap = std::max(gap, tune("ARR_KEEP", 0) * arrival_gap);
+      const double goal = std::max(goal_for(extremes), active_.is_growing() ? tune("LOOSE", 0.1) * arrival_gap : 0);
       if (gap <= goal) {
-        if (active_.is_complete()) return Stop::converged;
-        active_.restore(gram_, workers_);
+        if (active_.is_complete() && !active_.is_growing()) return Stop::converged;
+        if (active_.is_growing()) active_.shrink(extremes);
+        just_arrived = active_.widen(gram_, workers_);
         watch.forget_gap(); t_restore += now() - t0; ++restores;
         continue;
       }
@@ -96,10 +94,12 @@ class Descent {
       if (options_.shrinking) active_.shrink(extremes);
       const std::vector<Index> working_set = selector.choose(extremes, fresh, kept);
       double t1 = now();
-      const double reduction = working_set.size() == active_.size() ? tune("RED_ALL", 0.01) : tune("RED", 0.1);
+      const double reduction = working_set.size() == active_.size() ? tune("RED_ALL", 0.01) : tune("RED", 0.2);
       const auto solved = block.solve(working_set, extremes, std::max(reduction * gap, tune("INNER", 0.5) * goal),
                                       step_limit() - steps, workers_);
       steps += solved.steps;
+      if (solved.steps > tune("GROW", 1) * working_set.size()) kept = std::min<std::size_t>(2 * kept, tune("KMAX", 1536));
+      if (solved.steps < tune("SHRINK", 0.25) * working_set.size()) kept = std::max<std::size_t>(kept / 2, tune("KEPT", 128));
       double t2 = now();
       const double gain = move(solved.positions, solved.values);
       t_scan += t1 - t0; t_block += t2 - t1; t_move += now() - t2; ++rounds; moves += solved.positions.size(); values += double(solved.positions.size()) * active_.size();
@@ -170,12 +170,35 @@ Gram<T>& Solver::with_cache(Gram<T>& gram, const Problem& problem) {
   return cache_.emplace<CachedGram<T>>(gram, cache_storage_, options_.cache_bytes);
 }
 
-Outcome Solver::solve(const Problem& problem, std::span<const double> start, Iterate& iterate) {
+std::vector<double> Solver::linear_start(const Problem& problem, std::vector<double> a, std::int64_t& steps) {
+  if (!kernel_.linear() || problem.size() <= tune("LIN_ROWS", 256)) return a;
+  const LinearStart start{problem, *kernel_.linear(), options_.tol, [&] {
+    if (steps >= options_.max_steps || std::chrono::steady_clock::now() > options_.deadline) return false;
+    ++steps;
+    return true;
+  }, workers_};
+  const auto width = static_cast<double>(start.gram.rows().width());
+  const double entries = start.gram.rows().entries_per_row();
+  const auto rows = static_cast<double>(problem.size());
+  // Newton's method pays while its factorisation costs no more than a few passes over the rows.
+  const bool narrow = width * width * width <= tune("NARROW_K", 400) * rows * entries && entries <= tune("NARROW_E", 256) && width <= 2048;
+  double t0 = now();
+  (narrow ? improve_by_newton : improve_by_coordinates)(start, a);
+  if (tune("TRACE", 0)) std::printf("  start %d: %ld passes %.2f ms\n", narrow, steps, now() - t0);
+  return make_feasible(problem, std::move(a));
+}
+
+Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate& iterate) {
   constexpr int kFloat64Attempts = 4;
   constexpr double kNegligibleShare = 1e-6;  // of the tolerance
   Outcome outcome;
+  start = linear_start(problem, std::move(start), outcome.steps);
   const auto descend = [&]<class T>(Gram<T>& gram) {
-    return Descent<T>(problem, iterate, with_cache(gram, problem), options_, workers_)
+    const auto is_zero = [](double a) { return a == 0; };
+    const bool gradually = options_.shrinking && std::ranges::all_of(iterate.a, is_zero) &&
+                           std::ranges::all_of(start, is_zero) &&
+                           !(gram.traits().worth_caching && problem.size() <= tune("CACHED_ROWS", 16384));
+    return Descent<T>(problem, iterate, with_cache(gram, problem), options_, gradually, workers_)
         .run(std::exchange(start, {}), outcome.steps);
   };
   for (int attempt = kernel_.fast() && problem.size() > tune("F64_ROWS", 128) ? 0 : 1;; ++attempt) {

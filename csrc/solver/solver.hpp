@@ -48,9 +48,10 @@ class Solver {
       : kernel_(kernel), options_(options), cache_storage_(cache_storage), workers_(workers) {}
 
   // Moves the iterate to the feasible point `start`, and from there to the optimum.
-  Outcome solve(const Problem& problem, std::span<const double> start, Iterate& iterate);
+  Outcome solve(const Problem& problem, std::vector<double> start, Iterate& iterate);
 
  private:
+  std::vector<double> linear_start(const Problem& problem, std::vector<double> a, std::int64_t& steps);
   template <class T>
   Gram<T>& with_cache(Gram<T>& gram, const Problem& problem);
 

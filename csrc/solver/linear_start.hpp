@@ -1,0 +1,41 @@
+// With a linear kernel, methods that work on the weight vector get near the optimum in time linear
+// in the rows. They only supply a start: the one solver finishes and certifies.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "kernel/linear_gram.hpp"
+#include "solver/problem.hpp"
+
+namespace widemargin {
+
+struct LinearStart {
+  const Problem& problem;
+  const LinearGram& gram;
+  double tol;
+  // Called before each pass over the rows; false ends the search.
+  std::function<bool()> may_continue;
+  Workers& workers;
+
+  // The gap to reach, given each group's level.
+  double target(std::span<const double> levels) const {
+    Extremes extremes;
+    for (std::size_t group = 0; group < problem.groups(); ++group) {
+      extremes[group] = {levels[group], levels[group]};
+    }
+    return tol * problem.gap_unit(extremes);
+  }
+};
+
+// The minimiser of ½ (a − value)² + threshold · |a| within the bounds.
+inline double shrink_and_clip(double value, double threshold, double low, double high) {
+  return std::min(std::max(value - std::min(std::max(value, -threshold), threshold), low), high);
+}
+
+// Each improves `a` within its bounds, and leaves the sums nearly right.
+void improve_by_newton(const LinearStart& start, std::vector<double>& a);       // for few features
+void improve_by_coordinates(const LinearStart& start, std::vector<double>& a);  // for many
+
+}  // namespace widemargin
