@@ -3,12 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from widemargin.core import NotSeparableError, thread_limits
+from widemargin import _thread_limits
 
 __version__ = "0.1.0"
 
-# scikit-learn takes about a second to import, so the names that need it load on first use.
+# scikit-learn takes about a second to import, and the commands set BLAS's threads before NumPy
+# loads, so these names load on first use.
 _HOMES = {
+    "NotSeparableError": "widemargin.core",
+    "load": "widemargin.io.estimators",
+    "save": "widemargin.io.estimators",
+    "register_onnx_converters": "widemargin.io.onnx",
+    "to_onnx": "widemargin.io.onnx",
     "SVC": "widemargin.estimators",
     "NuSVC": "widemargin.estimators",
     "SVR": "widemargin.estimators",
@@ -16,10 +22,24 @@ _HOMES = {
     "OneClassSVM": "widemargin.estimators",
 }
 
-__all__ = ["SVC", "SVR", "NotSeparableError", "NuSVC", "NuSVR", "OneClassSVM"]
+__all__ = [
+    "SVC",
+    "SVR",
+    "NotSeparableError",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "load",
+    "register_onnx_converters",
+    "save",
+    "to_onnx",
+]
 
 if TYPE_CHECKING:
+    from widemargin.core import NotSeparableError
     from widemargin.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from widemargin.io.estimators import load, save
+    from widemargin.io.onnx import register_onnx_converters, to_onnx
 else:
 
     def __getattr__(name: str) -> object:
@@ -34,4 +54,4 @@ def __dir__() -> list[str]:
 
 
 # Now, since a limit covers only the libraries that threadpoolctl knew when it was set.
-thread_limits.register()
+_thread_limits.register()

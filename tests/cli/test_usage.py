@@ -144,6 +144,16 @@ def test_no_heavy_package_is_imported(arguments):
     assert not packages & {"sklearn", "scipy", "tqdm", "matplotlib"}
 
 
+def test_blas_starts_no_threads(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    script = (
+        "import threadpoolctl, widemargin.cli; widemargin.cli.main(['train', '-q', 'train']);"
+        "pools = threadpoolctl.threadpool_info();"
+        "print(max([1] + [p['num_threads'] for p in pools if p['internal_api'] == 'openblas']))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "title"),
     [

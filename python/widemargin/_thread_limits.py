@@ -1,4 +1,7 @@
-"""Makes `threadpoolctl.threadpool_limits` apply to the solver's threads."""
+"""Makes `threadpoolctl.threadpool_limits` apply to the solver's threads.
+
+This loads with the package, so it imports the core, and with it NumPy, only when called.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,6 @@ import threadpoolctl
 
 import widemargin
 from widemargin import _native
-from widemargin.core.runtime import default_threads, unlimited_threads
 
 
 class _Controller(threadpoolctl.LibController):
@@ -16,9 +18,13 @@ class _Controller(threadpoolctl.LibController):
     check_symbols = ("widemargin_thread_limit",)
 
     def get_num_threads(self) -> int:
+        from widemargin.core.runtime import default_threads
+
         return default_threads()
 
     def set_num_threads(self, num_threads: int) -> None:
+        from widemargin.core.runtime import unlimited_threads
+
         # A limit is lifted by setting the old number. Storing that would pin it for good.
         _native.set_thread_limit(num_threads if 0 < num_threads < unlimited_threads() else 0)
 
