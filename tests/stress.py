@@ -14,7 +14,7 @@ import sys
 import time
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -160,6 +160,12 @@ def judge(problem):
         oracles.assert_feasible(model, weights)
     except AssertionError as error:
         return "infeasible", str(error), seconds
+    if trainer.kernel.name == "linear" and problem.parameters.kind != "one_class":
+        # The coefficients sum to zero only within rounding, which rows far from the origin would
+        # magnify. The model's weights are free of that, so judge it from an origin among the rows.
+        centred = X.astype(np.longdouble) - X[0]
+        K = centred @ centred.T
+        model = replace(model, intercept=model.decision_values(X[:1])[0])
     gap = violation(model, K, y, weights)
     allowed = oracles.allowed_gap(problem.parameters, y, model.intercept, weights)
     details = f"gap {gap:.3g}, reported {model.report.gaps.max():.3g}, allowed {allowed:.3g}"
