@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cli.programs import attempt, header, make_files, numbers, ours, write
+import widemargin
+from cli.programs import attempt, header, make_files, numbers, ours, refusal, write
 from widemargin.core.confidence import density_marks, laplace_scale, normal_probabilities
 
 
@@ -164,3 +165,17 @@ def test_density_marks_are_the_middles_of_equally_filled_bins():
 def test_laplace_scale_leaves_out_wild_errors():
     assert laplace_scale(np.array([1.0, -3] * 50 + [100])) == 2
     assert laplace_scale(np.zeros(3)) == 0
+
+
+def test_a_model_saved_in_python_takes_index_i_as_column_i():
+    X, y = make_files(n_rows=40)
+    model = widemargin.SVC().fit(X[:40], y[:40])
+    widemargin.save(model, "model")
+    many = np.random.default_rng(1).normal(size=(5000, 4))  # more than one block of rows
+    write("many", many, np.zeros(5000), first_index=0)
+    ours("predict many model out")
+    assert_array_equal(np.loadtxt("out"), model.predict(many))
+    assert "columns 0 to 3" in attempt("predict test model out").stderr
+
+    widemargin.save(model.fit(X, np.where(y == 1, "a", "b")), "model")
+    assert "not numbers" in refusal("predict many model out")
