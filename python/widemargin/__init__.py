@@ -20,11 +20,17 @@ _HOMES = {
     "SVR": "widemargin.estimators",
     "NuSVR": "widemargin.estimators",
     "OneClassSVM": "widemargin.estimators",
+    "BudgetSVC": "widemargin.estimators",
+    "SVCCV": "widemargin.estimators",
+    "SVRCV": "widemargin.estimators",
 }
 
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
+    "BudgetSVC",
     "NotSeparableError",
     "NuSVC",
     "NuSVR",
@@ -37,7 +43,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from widemargin.core import NotSeparableError
-    from widemargin.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from widemargin.estimators import SVC, SVCCV, SVR, SVRCV, BudgetSVC, NuSVC, NuSVR, OneClassSVM
     from widemargin.io.estimators import load, save
     from widemargin.io.onnx import register_onnx_converters, to_onnx
 else:

@@ -32,7 +32,7 @@ def uses_gamma(kernel: str | KernelFunction) -> bool:
     return isinstance(kernel, str) and kernel in _GAMMA_POWERS
 
 
-def _listed(values: Any, name: str) -> list[Any]:
+def as_list(values: Any, name: str) -> list[Any]:
     if isinstance(values, (np.ndarray, np.generic)):
         values = values.tolist()
     listed = [values] if isinstance(values, str) or not np.iterable(values) else list(values)
@@ -89,13 +89,13 @@ def make_grid(
     C varies slowest and the kernel fastest. A kernel without a γ appears once for each C.
     """
     threads = thread_count(parameters.n_jobs)
-    kernels = _listed(parameters.kernel if kernels is None else kernels, "kernels")
+    kernels = as_list(parameters.kernel if kernels is None else kernels, "kernels")
     if "precomputed" in kernels and len(kernels) > 1:
         raise ParameterError(
             "'precomputed' cannot be searched with other kernels, which take X as features."
         )
     Cs, gammas = (
-        axis if isinstance(axis, Integral) else _listed(axis, name)
+        axis if isinstance(axis, Integral) else as_list(axis, name)
         for axis, name in ((Cs, "Cs"), (gammas, "gammas"))
     )
     placed = []

@@ -2,16 +2,21 @@
 
 from widemargin.core import Model
 from widemargin.estimators.base import BaseSVM
+from widemargin.estimators.budget import BudgetSVC
 from widemargin.estimators.classifiers import SVC, BaseSVC, NuSVC
 from widemargin.estimators.one_class import OneClassSVM
 from widemargin.estimators.regressors import SVR, BaseSVR, NuSVR
+from widemargin.estimators.search import SVCCV, SVRCV
 
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
     "BaseSVC",
     "BaseSVM",
     "BaseSVR",
+    "BudgetSVC",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
