@@ -12,6 +12,16 @@ from widemargin.core.sparse import Csr
 
 # Sparse vectors that fill this share of their entries are summed as dense ones.
 _DENSE_SHARE = 1 / 16
+_ROUNDING = 1e-14
+
+
+def sums_to_zero(dual_coef: Floats, n_support: NDArray[np.integer]) -> bool:
+    """Whether each pair's coefficients do, to within rounding."""
+    sums, sizes = np.zeros((2, max(1, len(n_support) * (len(n_support) - 1) // 2)))
+    for run, pairs in class_blocks(n_support):
+        sums[pairs] += dual_coef[:, run].sum(axis=1)
+        sizes[pairs] += np.abs(dual_coef[:, run]).sum(axis=1)
+    return bool((np.abs(sums) <= _ROUNDING * sizes).all())
 
 
 def _dense_weights(

@@ -14,7 +14,7 @@ from widemargin.core.columns import ColumnMap
 from widemargin.core.convergence import Report
 from widemargin.core.inputs import Floats, Rows, count_rows, take_rows
 from widemargin.core.kernels import Kernel, as_kernel_input
-from widemargin.core.linear import linear_weights
+from widemargin.core.linear import linear_weights, sums_to_zero
 from widemargin.core.pairs import class_blocks, pair_classes, pairs_of_class
 from widemargin.core.parameters import Parameters
 from widemargin.core.runtime import thread_count
@@ -55,7 +55,10 @@ class Model:
     @cached_property
     def coef(self) -> Rows:
         """A linear kernel's weights: a row for each pair, sparse if the support vectors are."""
-        zero_sum = self.parameters.kind != "one_class"
+        # A model from elsewhere need not meet the dual's constraint: it may be one weight vector.
+        zero_sum = self.parameters.kind != "one_class" and (
+            self.report is not None or sums_to_zero(self.dual_coef, self.n_support)
+        )
         return linear_weights(self.support_vectors, self.dual_coef, self.n_support, zero_sum)
 
     def decision_values(self, X: Any, n_jobs: int | None = None) -> Floats:
@@ -184,7 +187,8 @@ class Model:
         if len(self.support) == 0:
             return values
         blocks = list(class_blocks(self.n_support))
-        step = max(1, _BLOCK_VALUES // len(self.support))
+        block_values = min(_BLOCK_VALUES, self.parameters.cache_bytes // 8)
+        step = max(1, block_values // len(self.support))
         for start in range(0, n_rows, step):
             stop = min(n_rows, start + step)
             if self.kernel.name == "precomputed":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import warnings
 from dataclasses import fields
@@ -9,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array, csr_matrix
+from scipy.sparse import csr_array, csr_matrix, issparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
@@ -21,6 +22,7 @@ from widemargin.core.convergence import shortfall
 from widemargin.core.inputs import Floats
 from widemargin.core.parameters import KernelFunction, Kind, ParameterError
 from widemargin.core.progress import progress_bar
+from widemargin.core.state import VERSION, check_version, model_state, restore_model
 from widemargin.core.training import Progress
 from widemargin.estimators.validation import as_column, check_options, checked_features
 
@@ -34,6 +36,13 @@ def _public(rows: Any) -> Any:
     # The matrix class narrows indices to int32 where they fit, which much of scikit-learn needs.
     matrix = csr_matrix((rows.data, rows.indices, rows.indptr), shape=rows.shape)
     return csr_array(matrix) if get_config().get("sparse_interface") == "sparray" else matrix
+
+
+def _is_unchanged(attribute: Any, view: Any) -> bool:
+    if attribute is view or (issparse(attribute) and issparse(view)):
+        return True
+    floats = all(np.asarray(each).dtype.kind == "f" for each in (attribute, view))
+    return np.array_equal(attribute, view, equal_nan=floats)
 
 
 def one_or_each(values: Floats) -> float | Floats:
@@ -51,6 +60,7 @@ class BaseSVM(BaseEstimator):
 
     _kind: ClassVar[Kind]
     _model: Model
+    _libsvm_extras: dict[str, Any] | None  # a loaded file's σ or density marks, until the next fit
 
     kernel: str | KernelFunction
     verbose: bool | int
@@ -119,7 +129,7 @@ class BaseSVM(BaseEstimator):
         if kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         coef = self.to_model().coef
-        public = _public(coef) if isinstance(coef, Csr) else coef.view()
+        public: Any = _public(coef) if isinstance(coef, Csr) else coef.view()
         (public.data if isinstance(coef, Csr) else public).flags.writeable = False
         return public
 
@@ -131,6 +141,37 @@ class BaseSVM(BaseEstimator):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The attributes, with the model as the versioned state that model files hold."""
+        model = model_state(self._model) if hasattr(self, "_model") else None
+        return {**self._own_attributes(), "_widemargin": {"version": VERSION, "model": model}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        attributes = dict(state)
+        versioned = attributes.pop("_widemargin")
+        check_version(versioned)
+        # Parameters that were added since the pickle was made get their defaults.
+        own = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("widemargin."))
+        for name, parameter in inspect.signature(own).parameters.items():
+            if parameter.default is not parameter.empty:
+                attributes.setdefault(name, parameter.default)
+        self.__dict__.update(attributes)
+        if versioned["model"] is not None:
+            self._restore(restore_model(versioned["model"]), attributes)
+
+    def _own_attributes(self) -> dict[str, Any]:
+        """The attributes that do not follow from the model, with any that the user has replaced."""
+        views = self._views(self._model) if hasattr(self, "_model") else {}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name != "_model" and not (name in views and _is_unchanged(value, views[name]))
+        }
+
+    def _restore(self, model: Model, attributes: dict[str, Any]) -> None:
+        self._adopt(model)
+        self.__dict__.update(attributes)
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments, given as its `locals()`, under their own names."""
@@ -156,7 +197,7 @@ class BaseSVM(BaseEstimator):
         parameters = self._parameters()
         if callable(parameters.kernel):
             for name in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         else:
             X = checked_features(self, X, reset=True)
         return Trainer(
@@ -177,7 +218,7 @@ class BaseSVM(BaseEstimator):
         """Become fitted, with this model."""
         if model.kernel.name != "callable":
             self.n_features_in_ = model.training_shape[1]
-        vars(self).update(self._views(model), _model=model)
+        self.__dict__.update(self._views(model), _model=model)
 
     def _views(self, model: Model) -> dict[str, Any]:
         """The fitted attributes that follow from the model alone, and so need no saving."""
@@ -196,6 +237,7 @@ class BaseSVM(BaseEstimator):
             "shape_fit_": model.training_shape,
             "gamma_": model.kernel.gamma,
             "_gamma": model.kernel.gamma,  # private in scikit-learn, but much code reads it
+            "_libsvm_extras": None,
             "fit_status_": int(report is not None and not report.converged),
             "n_iter_": steps if model.n_classes else int(steps[0]),
             "kkt_gap_": float(report.gaps.max()) if report else math.nan,

@@ -74,6 +74,9 @@ def _encode(value: Any, path: str, arrays: dict[str, NDArray[Any]]) -> Any:
         if all(type(key) is str and not key.startswith("$") for key in value):
             return {key: part(item, key) for key, item in value.items()}
         return {"$dict": [[part(key, key), part(item, key)] for key, item in value.items()]}
+    if isinstance(value, np.ndarray) and hasattr(value, "mask") and value.ndim == 1:
+        data, mask = np.ma.filled(value, 0), np.ma.getmaskarray(value)
+        return {"$masked": [part(data, "data"), part(mask, "mask")]}
     if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
         return {"$objects": [part(item, place) for place, item in enumerate(value)]}
     if isinstance(value, np.ndarray) and value.dtype.kind in _PLAIN_KINDS:
@@ -99,6 +102,11 @@ def _decode(node: Any, members: dict[str, bytes]) -> Any:
             return dict(_decode(pairs, members))
         case {"$objects": list(items)}:
             return np.fromiter(_decode(items, members), object, len(items))
+        case {"$masked": [data, mask]}:
+            data, mask = _decode([data, mask], members)
+            if data.shape != mask.shape:
+                raise ValueError("an array and its mask have different shapes")
+            return np.ma.MaskedArray(data, mask)
         case {"$array": str(name)}:
             return _read_array(name, members.pop(name))  # each is used once, which bounds memory
         case dict():

@@ -95,6 +95,7 @@ def refuse(what: str) -> NoReturn:
 def _indexed_rows(model: Model, first_index: int, keep_width: bool) -> Csr:
     """The support vectors with the file's indices as their columns."""
     count, last = len(model.support), model.training_shape[1]
+    indptr: NDArray[np.integer]
     if model.kernel.name == "precomputed":
         # Index 0 holds a serial number, which is the index of that row's kernel column.
         data, indices, indptr = model.support + 1.0, np.zeros(count, np.int64), np.arange(count + 1)
