@@ -105,7 +105,7 @@ def test_every_entry_replaced_by_a_wrong_value(members):
         for key, original in branch.items():
             if isinstance(original, dict):
                 branches.append(original)
-            for branch[key] in (None, -1, 10**30, 0.5, "text", [], {}, {"$tuple": [2**40, 2**40]}):
+            for branch[key] in (None, -1, 10**400, 0.5, "text", [], {}, {"$tuple": [2**40, 2**40]}):
                 outcomes.add(use_if_it_loads(repack({**members, "model.json": json.dumps(tree)})))
             branch[key] = original
     assert outcomes == {False, True}

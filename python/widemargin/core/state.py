@@ -7,7 +7,7 @@ checks all that prediction relies on. docs/formats.md lists the entries.
 from __future__ import annotations
 
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -152,7 +152,7 @@ def _restore_kernel(state: State) -> Kernel:
     _require(callable(choice) == (kernel.name == "callable"), "the kernel's function is missing")
     # The same rules hold for a kernel's settled numbers as for the parameters.
     Parameters(kernel=choice, gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0)
-    return kernel
+    return replace(kernel, gamma=float(kernel.gamma), coef0=float(kernel.coef0))
 
 
 def _restore_classes(classes: Any) -> NDArray[Any]:
