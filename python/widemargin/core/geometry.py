@@ -33,7 +33,7 @@ def margins(model: Model) -> Floats:
 
 
 def slacks(model: Model, X: Any, y: ArrayLike, n_jobs: int | None = None) -> Floats:
-    """max(0, 1 − y f(x)) with a column for each pair, and 0 in the pairs without the row's class."""
+    """max(0, 1 − y f(x)) with a column for each pair; 0 in the pairs without the row's class."""
     assert model.classes is not None
     decisions = model.decision_values(X, n_jobs)
     labels = np.asarray(y)

@@ -123,7 +123,7 @@ def as_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
             "Give a row weight zero to leave it out."
         )
     if not weights.any():
-        raise ValueError("Invalid input - all samples have zero weight in sample_weight.")
+        raise ValueError("Invalid input - all samples have zero or negative weights.")
     return weights
 
 

@@ -13,7 +13,8 @@ def pair_classes(n_classes: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
     A positive decision value favours the first class, except when there are only two classes.
     """
-    first, second = np.triu_indices(n_classes, 1)
+    numbers = np.arange(n_classes)
+    first, second = (numbers[:, None] < numbers).nonzero()
     return first, second
 
 

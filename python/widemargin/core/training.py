@@ -36,6 +36,8 @@ from widemargin.core.weights import (
 # Called now and then with the problems finished, their total, and a running one's current gap.
 Progress = Callable[[int, int, float], object]
 
+_ROUNDING = 1e-13  # of a sum of kernel values, relative to its size
+
 
 class Trainer:
     """A checked training set with its kernel, on which any number of models can be fitted.
@@ -218,7 +220,11 @@ class Trainer:
                 "The dual coefficients or intercepts are not finite: the problem overflows float64. "
                 "Scale the features and targets, or lower C."
             )
-        support = result["support"]
+        support, intercept = result["support"], result["intercepts"]
+        if parameters.kind == "one_class" and report.converged:
+            # Rows on the boundary have f within ±gap/2, so rounding would decide their labels.
+            # The lowest ρ that the gap allows makes them all inliers.
+            intercept = intercept + report.gaps / 2 + _ROUNDING * np.abs(intercept)
         precomputed = self.kernel.name == "precomputed"
         return Model(
             parameters=parameters,
@@ -229,7 +235,7 @@ class Trainer:
             support_vectors=np.empty((0, 0)) if precomputed else take_rows(self.X, support),
             n_support=result["support_sizes"],
             dual_coef=result["coefficients"],
-            intercept=result["intercepts"],
+            intercept=intercept,
             report=report,
         )
 

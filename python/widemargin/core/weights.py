@@ -47,11 +47,19 @@ def require_two_classes(totals: Floats) -> None:
         )
 
 
-def require_feasible_nu(nu: float, totals: Floats) -> None:
+def largest_nu(totals: Floats) -> float:
     """Each class of a pair must be able to carry ν/2 of the pair's weight."""
     lightest, heaviest = totals[totals > 0].min(), totals.max()
-    largest = 2 * lightest / (lightest + heaviest)
-    if nu > largest * (1 + 1e-12):
+    return float(2 * lightest / (lightest + heaviest))
+
+
+def is_feasible_nu(nu: float, totals: Floats) -> bool:
+    return nu <= largest_nu(totals) * (1 + 1e-12)
+
+
+def require_feasible_nu(nu: float, totals: Floats) -> None:
+    if not is_feasible_nu(nu, totals):
+        largest = largest_nu(totals)
         digits = 3 - math.floor(math.log10(largest))
         shown = math.floor(largest * 10**digits * (1 + 1e-13)) / 10**digits
         raise ValueError(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -19,7 +21,7 @@ from widemargin.core.inputs import Floats
 from widemargin.core.parameters import KernelFunction
 from widemargin.core.probability import class_probabilities, fit_with_probabilities
 from widemargin.core.training import Progress
-from widemargin.core.weights import ClassWeight
+from widemargin.core.weights import ClassWeight, is_feasible_nu, largest_nu
 from widemargin.estimators.base import BaseSVM, one_or_each
 from widemargin.estimators.validation import as_column, checked_labels
 
@@ -53,9 +55,9 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most votes; a tie goes to the first, unless `break_ties` is set."""
-        model, X = self._query(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        model, X = self._query(X)
         if self.break_ties and model.n_classes > 2:
             return self.classes_[model.class_scores(X, self.n_jobs).argmax(axis=1)]
         return model.predict(X, self.n_jobs)
@@ -224,10 +226,12 @@ class NuSVC(BaseSVC):
     ----------
     nu : float in (0, 1], default=0.5
         At most this share of the weight violates the margin, and at least this share is on
-        support vectors. The other parameters and the attributes are those of `SVC`.
+        support vectors. If `class_weight` alone makes it infeasible, `fit` warns and weights the
+        equivalent C instead. The other parameters and the attributes are those of `SVC`.
     """
 
     _kind = "nu_svc"
+    _fallback_kind = "c_svc"
 
     def __init__(
         self,
@@ -252,3 +256,26 @@ class NuSVC(BaseSVC):
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
+
+    def _train(self, trainer: Trainer, progress: Progress | None) -> Model:
+        # scikit-learn ignores class weights here, so code that runs there may have any at all.
+        nu, totals = trainer.parameters.nu, trainer.class_totals(trainer.sample_weight)
+        weighted = totals * self.class_weight_
+        if weighted.any() and not is_feasible_nu(nu, weighted) and is_feasible_nu(nu, totals):
+            C = _equivalent_penalty(trainer)
+            warnings.warn(
+                f"nu={nu:g} is infeasible with this class_weight, which allows up to "
+                f"{largest_nu(weighted):.3g}. The class weights multiply C={C:.3g} instead, the "
+                "penalty that this nu gives without them. Lower nu, or use SVC, to avoid this.",
+                stacklevel=3,
+            )
+            trainer.parameters = replace(trainer.parameters, kind="c_svc", C=C)
+        return super()._train(trainer, progress)
+
+
+def _equivalent_penalty(trainer: Trainer) -> float:
+    """The C of a ν fit without class weights: a pair of weight W has Σ|coefficient| = C ν W."""
+    weights = trainer.sample_weight
+    model = Trainer(trainer.X, trainer.y, trainer.parameters, weights).fit()
+    weight_of_pairs = (np.count_nonzero(trainer.class_totals(weights)) - 1) * weights.sum()
+    return float(np.abs(model.dual_coef).sum() / (trainer.parameters.nu * weight_of_pairs))

@@ -26,7 +26,7 @@ def _is_flag(value: Any) -> bool:
 
 
 def _is_count(value: Any) -> bool:
-    return isinstance(value, (int, Integral)) and value >= 0
+    return isinstance(value, (int, Integral)) and int(value) >= 0
 
 
 _FLAG = (_is_flag, "True or False")
