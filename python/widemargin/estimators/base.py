@@ -59,6 +59,7 @@ class BaseSVM(BaseEstimator):
     """
 
     _kind: ClassVar[Kind]
+    _fallback_kind: ClassVar[Kind | None] = None  # one that `_train` may solve instead
     _model: Model
     _libsvm_extras: dict[str, Any] | None  # a loaded file's σ or density marks, until the next fit
 
@@ -109,7 +110,7 @@ class BaseSVM(BaseEstimator):
     @classmethod
     def from_model(cls, model: Model) -> Self:
         """A fitted estimator around a core model, with that model's parameters."""
-        if model.parameters.kind != cls._kind:
+        if not cls._can_hold(model):
             raise ValueError(f"{cls.__name__} cannot hold a {model.parameters.kind} model.")
         names = set(_CORE_PARAMETERS).intersection(cls._get_param_names())
         estimator = cls(**{name: getattr(model.parameters, name) for name in names})
@@ -172,6 +173,10 @@ class BaseSVM(BaseEstimator):
     def _restore(self, model: Model, attributes: dict[str, Any]) -> None:
         self._adopt(model)
         self.__dict__.update(attributes)
+
+    @classmethod
+    def _can_hold(cls, model: Model) -> bool:
+        return model.parameters.kind in (cls._kind, cls._fallback_kind)
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments, given as its `locals()`, under their own names."""

@@ -80,7 +80,7 @@ def from_stored(stored: StoredModel) -> Any:
         estimator = estimators.from_model(model)
     else:
         estimator = _construct(record)
-        if not isinstance(estimator, BaseSVM) or estimator._kind != model.parameters.kind:
+        if not isinstance(estimator, BaseSVM) or not estimator._can_hold(model):
             raise ValueError(f"{record['class']} cannot hold a {model.parameters.kind} model")
         estimator._parameters()
         estimator._restore(model, _attributes(record, estimator))
