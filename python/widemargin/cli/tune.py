@@ -9,6 +9,7 @@ import argparse
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -112,7 +113,8 @@ def _check(args: argparse.Namespace, output: str) -> None:
         if _suffix(args.plot) not in PICTURES:
             raise ValueError(f"the plot's name must end in .png, .svg or .pdf: {args.plot}")
         check_output(args.plot, args.data, args.test, output)
-        import widemargin.plot  # noqa: F401 (fails here if matplotlib is missing)
+        if find_spec("matplotlib") is None:
+            raise ImportError('--plot needs matplotlib: pip install "widemargin[plot]"')
 
 
 def _choose_scaling(X: Csr) -> Scaling:
@@ -160,7 +162,7 @@ def _plot(result: SearchResult, path: str) -> None:
 
     from widemargin.plot import cv_surface
 
-    figure = Figure(layout="constrained")  # not through pyplot, which would look for a display
+    figure = Figure(layout="constrained")  # pyplot's figures would look for a display
     cv_surface(result, ax=figure.add_subplot())
     with atomic_write(path) as stream:
         figure.savefig(stream, format=_suffix(path), dpi=130)
