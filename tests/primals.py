@@ -1,8 +1,9 @@
 """The textbook primal problems, written out for a general solver. Signs are ±1."""
 
 import numpy as np
-from oracles import solve_qp
 from scipy.optimize import linprog
+
+from oracles import solve_qp
 
 
 def explicit_features(K):

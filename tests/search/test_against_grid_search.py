@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import make_problem
 from scipy import sparse
 from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
@@ -20,6 +19,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from oracles import make_problem
 from widemargin import SVC, SVCCV, SVR, SVRCV
 
 CS, GAMMAS = [4.0, 0.25, 1.0], [0.1, 0.5]
@@ -80,8 +80,9 @@ def test_scale_and_balanced_come_from_each_folds_training_rows():
 
 
 def mean_decision(estimator, X, y):
-    """Unlike accuracy, this shows any change in a fold's model."""
-    return np.mean(estimator.decision_function(X) * (2 * y - 1))
+    """Unlike accuracy, this shows any change in β. It ignores the intercept, which may be any
+    point of an interval."""
+    return np.mean(estimator.decision_function(X) * (y - y.mean()))
 
 
 @pytest.mark.skipif(sklearn.__version__ < "1.7", reason="GridSearchCV did not yet weigh its scores")
@@ -176,6 +177,7 @@ def test_nested_cross_validation_of_a_pipeline_and_of_a_precomputed_kernel():
     scores = [cross_val_score(make_pipeline(StandardScaler(), s), X, y, cv=3) for s in pair(SVC)]
     assert_allclose(*scores)
     searches = pair(SVC, gammas=[1.0], kernels=["precomputed"])
+    searches[1].set_params(estimator__kernel="precomputed")
     assert_allclose(*(cross_val_score(search, X @ X.T, y, cv=3) for search in searches))
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import assert_certified, kernel_matrix, make_problem
 
+from oracles import assert_certified, kernel_matrix, make_problem
 from widemargin.core import Csr, Parameters, Trainer
 from widemargin.core import search as search_module
 from widemargin.core.grid import make_grid

@@ -6,12 +6,12 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from oracles import make_problem
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.model_selection import LeaveOneOut
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import SVCCV, SVRCV, NotSeparableError
+from oracles import make_problem
+from widemargin import SVCCV, SVRCV, NotSeparableError, load, save
 from widemargin.estimators.backend import active_spread
 
 X, y = make_problem("c_svc", 60, 2)
@@ -105,6 +105,15 @@ def test_predictions_are_the_refitted_models_and_survive_pickling():
     search.set_params(refit=False).fit(X, y)
     assert not hasattr(search, "predict")
     assert not hasattr(search, "best_estimator_")
+
+
+def test_a_saved_search_keeps_its_results(tmp_path):
+    search = SVCCV(kernels=["linear", "rbf"], Cs=2, gammas=2).fit(X, y)
+    save(search, tmp_path / "search")
+    loaded = load(tmp_path / "search")
+    assert loaded.best_params_ == search.best_params_
+    assert_array_equal(loaded.cv_results_["mean_test_score"], search.cv_results_["mean_test_score"])
+    assert_array_equal(loaded.decision_function(X), search.decision_function(X))
 
 
 def test_the_progress_bar_counts_fits(capsys):

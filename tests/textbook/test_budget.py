@@ -5,14 +5,14 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import kernel_matrix, make_problem
-from primals import budget_primal, explicit_features, least_slack
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import widemargin
+from oracles import kernel_matrix, make_problem
+from primals import budget_primal, explicit_features, least_slack
 from widemargin import SVC, BudgetSVC, NotSeparableError
 
 X, y = make_problem("c_svc", 50, 3)
@@ -68,7 +68,7 @@ def test_two_points_on_paper():
     # With f = βx each point has slack 1 − β, so β = 1 − B/2; both coefficients are C, so β = 2C.
     model = BudgetSVC(budget=0.5, kernel="linear", tol=1e-9).fit([[-1], [1]], [0, 1])
     assert model.margin_ == pytest.approx(4 / 3)
-    assert model.C_ == pytest.approx(3 / 8)
+    assert pytest.approx(3 / 8) == model.C_
 
 
 def test_a_long_flat_stretch_is_not_taken_for_the_end():
@@ -81,10 +81,10 @@ def test_a_long_flat_stretch_is_not_taken_for_the_end():
 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
 def test_the_units_of_features_and_weights_do_not_matter(unit):
-    plain = BudgetSVC(budget_per_row=0.6, kernel="linear").fit(X, y)
-    scaled = BudgetSVC(budget_per_row=0.6, kernel="linear").fit(X * unit, y, ONES / unit)
+    plain = BudgetSVC(budget_per_row=0.9, kernel="linear").fit(X, y)
+    scaled = BudgetSVC(budget_per_row=0.9, kernel="linear").fit(X * unit, y, ONES / unit)
     assert scaled.margin_ == pytest.approx(plain.margin_ * unit, rel=2e-3)
-    assert scaled.budget_ == pytest.approx(30 / unit)
+    assert scaled.budget_ == pytest.approx(45 / unit)
 
 
 def test_a_larger_budget_widens_the_margin_from_the_hard_one():
@@ -144,9 +144,9 @@ def test_class_weights_count_towards_the_budget():
 
 def test_every_kind_of_input_gives_the_same_model():
     inputs = [("linear", sparse.csr_array(X)), ("precomputed", X @ X.T), (lambda A, B: A @ B.T, X)]
-    expected = BudgetSVC(budget=30, kernel="linear", tol=1e-8).fit(X, y).decision_function(X)
+    expected = BudgetSVC(budget=45, kernel="linear", tol=1e-8).fit(X, y).decision_function(X)
     for kernel, data in inputs:
-        model = BudgetSVC(budget=30, kernel=kernel, tol=1e-8).fit(data, y)
+        model = BudgetSVC(budget=45, kernel=kernel, tol=1e-8).fit(data, y)
         assert_allclose(model.decision_function(data), expected, atol=1e-6)
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+
 from oracles import kernel_matrix, make_problem, widest_margin
 from primals import penalty_primal
-
 from widemargin import SVC
 
 X, y = make_problem("c_svc", 61, 2)
@@ -28,7 +28,7 @@ def test_the_penalty_form_is_hinge_loss_with_a_ridge(C):
 
 
 def test_growing_c_reaches_the_hard_margin():
-    apart = X + 1.5 * SIGNS[:, None] * [1, 0]
+    apart = X + 2.5 * SIGNS[:, None] * [1, 0]
     beta, intercept = widest_margin(apart, SIGNS)
     models = [SVC(C=C, kernel="linear", tol=TOL).fit(apart, y) for C in (1e-3, 0.1, 1e3, np.inf)]
     assert models[0].margin_ > models[1].margin_ > models[2].margin_

@@ -3,8 +3,8 @@
 C is the multiplier of the last constraint, so the answer is the penalty form's at the C whose total
 slack S(C) equals B. S is continuous, piecewise linear and never rises. It starts from twice the
 lighter class's weight at C = 0, where β = 0, and ends at the least slack that any f has. Where it
-is flat, β is the same all along, so any C of the stretch will do; but a flat stretch may be followed
-by a fall, so only the limit of float64 shows that a budget is out of reach.
+is flat, β is the same all along, so any C of the stretch will do; but a flat stretch may be
+followed by a fall, so only the limit of float64 shows that a budget is out of reach.
 """
 
 from __future__ import annotations

@@ -26,15 +26,15 @@ class Trial:
     failure: ValueError | None = None
 
 
-def rank_candidates(scores: Floats) -> NDArray[np.int32]:
-    """1 for the best mean score. Ties share the better rank, and candidates with a NaN come last.
-
-    A fold that no candidate has a score on says nothing about them, and is left out.
-    """
+def comparable_means(scores: Floats) -> Floats:
+    """Each candidate's mean, without the folds on which none of them has a score."""
     informative = ~np.isnan(scores).all(axis=0)
-    if not informative.any():
-        return np.ones(len(scores), np.int32)
-    losses = -scores[:, informative].mean(axis=1)
+    return (scores[:, informative] if informative.any() else scores).mean(axis=1)
+
+
+def rank_candidates(scores: Floats) -> NDArray[np.int32]:
+    """1 for the best mean score. Ties share the better rank, and NaN comes last."""
+    losses = -comparable_means(scores)
     return np.searchsorted(np.sort(losses), losses).astype(np.int32) + 1
 
 
@@ -91,7 +91,7 @@ class SearchResult:
 
     @property
     def mean_scores(self) -> Floats:
-        return self.scores.mean(axis=1)
+        return comparable_means(self.scores)
 
     @property
     def best_index(self) -> int:

@@ -105,7 +105,8 @@ class BaseSearch(BaseEstimator):
         """
         if not (isinstance(self.error_score, Real) or self.error_score == "raise"):
             raise ParameterError(
-                f"The 'error_score' parameter must be 'raise' or a number. Got {self.error_score!r}."
+                "The 'error_score' parameter must be 'raise' or a number. "
+                f"Got {self.error_score!r} instead."
             )
         template = self._template()
         trainer = template._trainer(X, y, sample_weight)

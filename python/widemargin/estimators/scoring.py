@@ -25,8 +25,14 @@ from widemargin.estimators.classifiers import BaseSVC
 Scorers = dict[str, Callable[..., Any]]
 
 
+def _own_score(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    return estimator.score(X, y, sample_weight)
+
+
 def named_scorers(estimator: BaseSVM, scoring: Any) -> Scorers:
     """Whatever `GridSearchCV` takes as `scoring`, by name; a lone scorer's is "score"."""
+    if scoring is None:
+        return {"score": _own_score}
     check_scoring(estimator, scoring)
     if isinstance(scoring, (list, tuple, set)):
         scoring = {name: name for name in scoring}
