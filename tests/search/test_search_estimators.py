@@ -2,6 +2,7 @@
 
 import pickle
 
+import distributed
 import joblib
 import numpy as np
 import pytest
@@ -137,8 +138,6 @@ def test_another_backend_gives_the_same_scores(gammas):
 
 
 def test_a_dask_cluster_does_the_fits():
-    distributed = pytest.importorskip("distributed")
-
     def on_worker(estimator, X, y):
         distributed.get_worker()  # raises anywhere else
         return estimator.score(X, y)

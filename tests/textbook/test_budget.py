@@ -170,6 +170,21 @@ def test_probabilities_leave_the_boundary_alone_and_are_saved(tmp_path):
     assert np.corrcoef(model.predict_proba(X)[:, 1], plain.decision_function(X))[0, 1] > 0.9
 
 
+def test_an_indefinite_kernel_meets_its_budget_or_says_why_not():
+    refusals = []
+    for seed in range(60):
+        rows = np.random.default_rng(seed).normal(size=(20, 2))
+        labels = rows[:, 0] > np.median(rows[:, 0])
+        model = BudgetSVC(budget=8, kernel="sigmoid", gamma=0.7, coef0=1)
+        try:
+            assert model.fit(rows, labels).slack(rows, labels).sum() == pytest.approx(8, rel=1e-3)
+        except ValueError as error:
+            refusals.append(str(error))
+    assert len(refusals) < 60
+    assert any("not positive semi-definite" in text for text in refusals)
+    assert all(re.search("usable|not positive semi-definite", text) for text in refusals)
+
+
 def test_a_step_limit_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter=1"):
         BudgetSVC(budget=5, max_iter=1).fit(X, y)

@@ -71,7 +71,9 @@ def test_several_classes_from_sparse_rows(ax):
     decision_boundary(model, sparse.csr_array(rows), labels, ax=ax)
     for level in (0, 1):
         values = abs(model.decision_function(contour_points(ax, level)))
-        assert abs(values - level).min(axis=1).max() < 0.03
+        errors = abs(values - level).min(axis=1)
+        assert np.quantile(errors, 0.95) < 0.002
+        assert errors.max() < 0.1  # at a corner, as much as f changes across a cell of the grid
     assert_array_equal(np.unique(ax.images[0].get_array()), [0, 1, 2])
 
 

@@ -176,7 +176,13 @@ class _Path:
             else:
                 high, above, below = point, above * damping, self.budget - point.slack
             was_low = is_low
-        return self._finish(high, Stop.STALLED)
+        if low.model and _report(low).converged and _report(high).converged:
+            raise ValueError(
+                f"No model spends a budget of {self.budget:g}: the total slack jumps from "
+                f"{low.slack:g} to {high.slack:g} at C={high.C:g}. That can happen if the kernel "
+                "is not positive semi-definite, like the sigmoid; choose another kernel or budget."
+            )
+        return self._finish(high, Stop.PRECISION)
 
     def _evaluate(
         self, C: float, first: _Point, second: _Point, start: Model | None = None

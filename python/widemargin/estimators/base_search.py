@@ -132,7 +132,8 @@ class BaseSearch(BaseEstimator):
             fitted |= {"best_estimator_": best, "n_iter_": best.n_iter_}
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        vars(self).update(fitted)
+        for name, value in fitted.items():
+            setattr(self, name, value)
         return self
 
     @available_if(refitted_has("predict"))
@@ -242,7 +243,9 @@ class BaseSearch(BaseEstimator):
         return None
 
     def _summarise(self, result: SearchResult) -> dict[str, Any]:
-        tables = score_tables(result, np.nan if self.error_score == "raise" else self.error_score)
+        tables = score_tables(
+            result, np.nan if isinstance(self.error_score, str) else self.error_score
+        )
         results = cv_results(result, tables)
         fitted: dict[str, Any] = {"cv_results_": results, "n_splits_": result.failed.shape[1]}
         if name := self._deciding_score(list(tables)):

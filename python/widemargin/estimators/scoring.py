@@ -87,7 +87,7 @@ class FoldScorer:
         self, estimator: BaseSVM, y: NDArray[Any], rows: NDArray[np.intp], side: str
     ) -> dict[str, float]:
         X = take_rows(self.X, rows)
-        scores = {}
+        scores: dict[str, Any] = {}
         for name, scorer in self.scorers.items():
             keywords = {
                 key: take_rows(value, rows) if _has_rows(value, len(y)) else value

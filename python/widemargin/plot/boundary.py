@@ -81,10 +81,10 @@ def decision_boundary(
     keys = _draw_field(ax, estimator, transform, shown, classes, colours, resolution)
     labels = predicted if y is None or core.classes is None else np.ravel(y)
     names = ["outlier", "inlier"] if core.classes is None else list(map(str, classes))
-    dots: list[tuple[Artist, str]] = [
-        (ax.scatter(*points[labels == label].T, s=20, color=colour, linewidths=0, zorder=3), name)
-        for label, name, colour in zip(classes, names, colours, strict=True)
-    ]
+    dots: list[tuple[Artist, str]] = []
+    for label, name, colour in zip(classes, names, colours, strict=True):
+        xs, ys = points[labels == label].T
+        dots.append((ax.scatter(xs, ys, s=20, color=colour, linewidths=0, zorder=3), name))
     for name, marked in marks.items():
         if len(marked):
             keys.append((ax.scatter(*marked.T, zorder=2.5, label=name, **_MARK_STYLES[name]), name))
@@ -201,7 +201,7 @@ def _draw_field(
         interpolation="nearest",
         extent=(xs[0], xs[-1], ys[0], ys[-1]),
     )
-    lines = {"boundary": (0, "solid", 1.3)}
+    lines: dict[str, tuple[int, Any, float]] = {"boundary": (0, "solid", 1.3)}
     if core.classes is not None:
         lines["margin"] = (1, "dashed", 0.8)
     keys: list[tuple[Artist, str]] = []

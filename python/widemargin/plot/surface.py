@@ -111,7 +111,8 @@ def _draw_cells(ax: Axes, table: Floats, label: str) -> None:
     bar = ax.figure.colorbar(image, ax=ax, label=label, extend="min")
     keep_plain([bar.ax.yaxis.label])
     if table.size <= _MOST_PRINTED_CELLS:
+        shades = np.asarray(image.norm(table))
         for row, column in np.argwhere(np.isfinite(table)):
             value = table[row, column]
-            ink = "black" if image.norm(value) > 0.5 else "white"
+            ink = "black" if shades[row, column] > 0.5 else "white"
             ax.text(column, row, f"{value:#.3g}", color=ink, ha="center", va="center", size="small")
