@@ -123,7 +123,7 @@ py::dict to_dict(TrainedModel model, std::size_t classes, std::size_t n) {
 
 py::list train_models(const HeldKernel& held, const Array<double>& y, std::size_t classes,
                       const std::vector<Array<double>>& weightings, std::vector<Formulation> path,
-                      const Settings& settings, const std::optional<Array<double>>& guess,
+                      const Settings& settings, const std::optional<std::pair<Array<double>, double>>& guess,
                       const std::optional<Array<Index>>& folds,
                       const std::optional<py::function>& progress) {
   const TrainingKernel& kernel = *held.kernel;
@@ -131,7 +131,7 @@ py::list train_models(const HeldKernel& held, const Array<double>& y, std::size_
   std::atomic<double> gap = kInfinity;
   TrainingJob job{.y = span_of(y), .classes = classes, .path = std::move(path), .finished_pairs = &finished};
   for (const Array<double>& weights : weightings) job.weightings.push_back(span_of(weights));
-  if (guess) job.guess = span_of(*guess);
+  if (guess) std::tie(job.guess, job.guess_C) = std::pair(span_of(guess->first), guess->second);
   if (folds) job.folds = span_of(*folds);
   check(job, kernel.rows());
   SolverOptions options = solver_options(settings);

@@ -168,9 +168,13 @@ double Encoding::error(double norm, std::size_t entries) const {
 
 template <class T>
 double Encoding::typical_roundings() const {
-  if (by_norms_) return 1 + typical_norm_;
+  // A product's roundings add in quadrature, and its partial sums are smaller than the whole.
+  const double product = 0.5 + std::sqrt(std::min<double>(entries_per_row_, simd::kFeatureRun)) / 4;
+  if (by_norms_) return 1 + typical_norm_ * (kIsFloat<T> ? 1 : product);
   if (kernel_.uses_distance()) return kIsFloat<T> ? 1 + std::sqrt(typical_norm_) / 2 : 1;
-  return kernel_.type == KernelType::poly ? std::max(1.0, kernel_.degree / 2.0) : 1;
+  // tanh is at most 1, and flat wherever its argument is large.
+  if (kernel_.type == KernelType::sigmoid) return 2 / (1 + typical_norm_ + std::abs(kernel_.coef0));
+  return 0.5 + product * (kernel_.type == KernelType::poly ? kernel_.degree : 1);
 }
 
 bool Encoding::suits_float32(double largest_norm) const {

@@ -106,9 +106,18 @@ void FeatureGram<T>::block(Indices rows, Indices columns, T* const* out, Workers
 
 template <class T>
 void FeatureGram<T>::square(Indices rows, T* out, std::size_t stride, Workers& workers) {
+  const std::vector<T*> starts = row_starts(out, rows.size(), stride);
   sweep(rows, nullptr, rows, workers,
         [&](const Panel<T>& panel, std::size_t column, const simd::Rows<T>& pass, std::size_t row) {
-          panel.values(formula_, pass, out + row * stride + column, stride);
+          // Only tiles on or below the diagonal are computed; those below are then mirrored.
+          const std::size_t end = row + pass.count;
+          const std::size_t top = std::max(row, column);
+          if (top >= end) return;
+          panel.values(formula_, slice(pass, top - row, pass.count), starts[top] + column, stride);
+          const std::size_t below = std::max(row, column + panel.count());
+          if (below >= end) return;
+          simd::typed_loops<T>().transpose(starts[below] + column, stride, end - below, panel.count(),
+                                           &starts[column], below);
         });
 }
 

@@ -2,11 +2,19 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "base/index.hpp"
 #include "base/workers.hpp"
 
 namespace widemargin {
+
+template <class T>
+std::vector<T*> row_starts(T* matrix, std::size_t rows, std::size_t stride) {
+  std::vector<T*> starts(rows);
+  for (std::size_t r = 0; r < rows; ++r) starts[r] = matrix + r * stride;
+  return starts;
+}
 
 // The kernel matrix K of the training rows, in precision T. It is asked for blocks, never for single
 // values, and a value's bits do not depend on the block that it comes in.
@@ -24,9 +32,7 @@ class Gram {
   // out[r · stride + c] = K(rows[r], rows[c]), writing on to a multiple of simd::kBlockStep
   // columns if it likes.
   virtual void square(Indices rows, T* out, std::size_t stride, Workers& workers) {
-    std::vector<T*> starts(rows.size());
-    for (std::size_t r = 0; r < rows.size(); ++r) starts[r] = out + r * stride;
-    block(rows, rows, starts.data(), workers);
+    block(rows, rows, row_starts(out, rows.size(), stride).data(), workers);
   }
 
   // sums[t] += Σ weights[s] · K(sources[s], targets[t])

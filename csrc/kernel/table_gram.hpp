@@ -13,14 +13,20 @@ namespace widemargin {
 template <class T, class S>
 class TableGram : public Gram<T> {
  public:
-  TableGram(const S* values, std::size_t stride, typename Gram<T>::Traits traits)
-      : values_(values), stride_(stride), traits_(std::move(traits)) {
+  // Picking a working set's block out of a large table misses the processor's cache, so `blocks` may
+  // compute those instead. They only steer the steps, and need not agree to the last bit.
+  TableGram(const S* values, std::size_t stride, typename Gram<T>::Traits traits, Gram<T>* blocks = nullptr)
+      : values_(values), stride_(stride), traits_(std::move(traits)), blocks_(blocks) {
     traits_.sum_error = kRoundoff<double>;
     traits_.worth_caching = false;
   }
 
   void block(Indices rows, Indices columns, T* const* out, Workers& workers) override {
     gather_block<S>(starts(rows), columns, out, workers);
+  }
+
+  void square(Indices rows, T* out, std::size_t stride, Workers& workers) override {
+    blocks_ ? blocks_->square(rows, out, stride, workers) : Gram<T>::square(rows, out, stride, workers);
   }
 
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
@@ -40,6 +46,7 @@ class TableGram : public Gram<T> {
   const S* values_;
   std::size_t stride_;
   typename Gram<T>::Traits traits_;
+  Gram<T>* blocks_;
 };
 
 // The traits of a kernel whose values are given, and so exact; diagonal(i) is K(i, i).

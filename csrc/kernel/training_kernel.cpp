@@ -12,8 +12,6 @@
 namespace widemargin {
 namespace {
 
-// Up to this many rows, float64 alone is quicker than float32 followed by its check.
-constexpr std::size_t kFloat64Rows = 128;
 // Kernel values up to the square of this leave the solver's sums and products room to spare.
 constexpr double kLargestSize = 1e75;
 
@@ -56,6 +54,29 @@ std::unique_ptr<Gram<double>> precomputed_gram(const Matrix& table) {
       given_kernel_traits(table.height, [&](std::size_t i) { return table.row<S>(i).values[i]; }));
 }
 
+// Computes the lower triangle in square tiles, and mirrors it.
+void fill_rounded(Gram<double>& exact, const std::vector<float*>& table, Workers& workers) {
+  constexpr std::size_t kSide = 192;
+  const std::size_t n = table.size();
+  const std::size_t bands = divide_up(n, kSide);
+  const double nanoseconds = static_cast<double>(n * n) * exact.traits().nanoseconds_per_value / 2;
+  workers.for_tasks(bands, nanoseconds, [&](std::size_t task) {
+    const std::size_t top = (bands - 1 - task) * kSide;  // the longest bands first
+    const std::vector<Index> rows = index_range(top, std::min(n, top + kSide));
+    std::vector<double> tile(kSide * kSide);
+    for (std::size_t left = 0; left <= top; left += kSide) {
+      const std::vector<Index> columns = index_range(left, std::min(n, left + kSide));
+      exact.block(rows, columns, row_starts(tile.data(), kSide, kSide).data(), workers);
+      for (std::size_t r = 0; r < rows.size(); ++r) {
+        std::copy_n(&tile[r * kSide], columns.size(), table[top + r] + left);
+      }
+      if (left == top) continue;
+      simd::typed_loops<float>().transpose(table[top] + left, table[1] - table[0], rows.size(),
+                                           columns.size(), &table[left], top);
+    }
+  });
+}
+
 }  // namespace
 
 TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool zero_sum,
@@ -65,7 +86,7 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
     exact_ = std::make_unique<LinearGram>(data, *encoding_, workers);
   } else {
     exact_ = std::make_unique<FeatureGram<double>>(data, *encoding_, workers);
-    if (data.height > kFloat64Rows) {
+    if (data.height > kSmallProblem) {
       auto fast = std::make_unique<FeatureGram<float>>(data, *encoding_, workers);
       if (encoding_->suits_float32(fast->largest_norm())) fast_ = std::move(fast);
     }
@@ -87,13 +108,19 @@ TrainingKernel::TrainingKernel(Callback callback, std::span<const double> diagon
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
   const double kReadNanoseconds = tune("TABLE_NS", 0.4);
   const std::size_t n = rows();
-  const std::size_t stride = round_up(n, simd::kBlockStep);
-  if (!fast_ || table_.data() || n * stride > bytes / sizeof(float) ||
+  const std::size_t stride = round_up(n, simd::kBlockStep) | simd::kBlockStep;
+  if (!fast_ || tabulated_ || n * stride > bytes / sizeof(float) ||
       fast_->traits().nanoseconds_per_value < kReadNanoseconds) {
     return 0;
   }
-  fast_->square(index_range(0, n), table_.reserve(n * stride), stride, workers);
-  fast_ = std::make_unique<TableGram<float, float>>(table_.data(), stride, fast_->traits());
+  fill_rounded(*exact_, row_starts(table_.reserve(n * stride), n, stride), workers);
+  Gram<float>::Traits traits = fast_->traits();
+  for (std::size_t i = 0; i < n; ++i) {
+    traits.error[i] = exact_->traits().error[i] + 1.01 * kRoundoff<float> * traits.size[i];
+  }
+  traits.typical_error = kRoundoff<float> / 2 + exact_->traits().typical_error;
+  Gram<float>* const blocks = traits.worth_caching ? nullptr : fast_.get();
+  tabulated_ = std::make_unique<TableGram<float, float>>(table_.data(), stride, std::move(traits), blocks);
   return n * stride * sizeof(float);
 }
 

@@ -12,6 +12,9 @@
 
 namespace widemargin {
 
+// Up to this many rows, float64 alone is quicker than float32 followed by its check.
+inline constexpr std::size_t kSmallProblem = 128;
+
 // A training set's kernel matrix, exact in float64 and, where that is worth having, fast in float32.
 // It refers to the caller's data, which must outlive it.
 class TrainingKernel {
@@ -24,13 +27,13 @@ class TrainingKernel {
   explicit TrainingKernel(const Matrix& precomputed);
   TrainingKernel(Callback callback, std::span<const double> diagonal);
 
-  // Computes the whole float32 matrix for many solves to share, if it fits in `bytes` and is
-  // quicker to read than to compute. Returns the bytes used.
+  // Computes the whole matrix for many solves to share, if it fits in `bytes` and is quicker to read
+  // than to compute. It holds float64 values rounded to float32, which leaves little to recheck. Returns the bytes used.
   std::size_t tabulate(std::size_t bytes, Workers& workers);
 
   std::size_t rows() const { return exact_->traits().rows; }
   Gram<double>& exact() const { return *exact_; }
-  Gram<float>* fast() const { return fast_.get(); }
+  Gram<float>* fast() const { return tabulated_ ? tabulated_.get() : fast_.get(); }
   const LinearGram* linear() const { return dynamic_cast<const LinearGram*>(exact_.get()); }
   // Whether blocks may be asked for only by the thread that made the call.
   bool is_serial() const { return serial_; }
@@ -40,6 +43,7 @@ class TrainingKernel {
   Buffer<float> table_;
   std::unique_ptr<Gram<double>> exact_;
   std::unique_ptr<Gram<float>> fast_;
+  std::unique_ptr<Gram<float>> tabulated_;
   bool serial_ = false;
 };
 

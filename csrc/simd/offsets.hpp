@@ -10,15 +10,18 @@ template <class T>
 inline constexpr T kBlocked = sizeof(T) == sizeof(float) ? T(1e30F) : static_cast<T>(1e300);
 
 // What a variable's score gains to give its rise and its fall (see solver/problem.hpp).
-// These are static so that each instruction set keeps its own copy.
+// These are static so that each instruction set keeps its own copy, and look up their result
+// because a branch on the labels cannot be predicted.
 template <class T>
 static inline T rise_offset(double a, double high, double epsilon) {
-  return a >= high ? -kBlocked<T> : static_cast<T>(a >= 0 ? -epsilon : epsilon);
+  const T offsets[] = {static_cast<T>(epsilon), static_cast<T>(-epsilon), -kBlocked<T>, -kBlocked<T>};
+  return offsets[2 * (a >= high) + (a >= 0)];
 }
 
 template <class T>
 static inline T fall_offset(double a, double low, double epsilon) {
-  return a <= low ? kBlocked<T> : static_cast<T>(a > 0 ? -epsilon : epsilon);
+  const T offsets[] = {static_cast<T>(epsilon), static_cast<T>(-epsilon), kBlocked<T>, kBlocked<T>};
+  return offsets[2 * (a <= low) + (a > 0)];
 }
 
 template <class T>

@@ -86,7 +86,7 @@ bool ActiveSet::is_idle(std::size_t position, const Extremes& extremes) const {
 
 void ActiveSet::shrink(const Extremes& extremes) {
   constexpr std::size_t kSample = 128;
-  const double kWorthwhileShare = tune("SHRINK_SHARE", 0.25);
+  const double kWorthwhileShare = 0.2;
   if (size() < kSample) return;
   double idle = 0;
   for (std::size_t i = 0; i < kSample; ++i) idle += is_idle(i * size() / kSample, extremes) ? 1 : 0;
@@ -175,8 +175,8 @@ bool ActiveSet::widen(Gram<T>& gram, Workers& workers) {
     restore(gram, workers);
     return false;
   }
-  // A batch as large as the active set keeps the work on that set in proportion.
-  const std::size_t batch = std::max<std::size_t>(tune("BATCH", 1024), tune("BATCH_RATIO", 1) * size());
+  // Batches grow with the active set, which keeps the work on that set in proportion.
+  const std::size_t batch = std::max<std::size_t>(tune("BATCH", 1024), size() / 2);
   admit(waiting < batch + batch / 2 ? waiting : batch, gram, workers);
   return true;
 }

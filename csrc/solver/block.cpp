@@ -7,8 +7,11 @@
 #include "solver/newton.hpp"
 
 namespace widemargin {
-long g_newtons, g_pivots;
 namespace {
+
+constexpr std::size_t kSmallBlockBytes = std::size_t{2} << 20;
+constexpr std::size_t kBurstStepsPerVariable = 2;
+constexpr std::int64_t kMostBursts = 50;  // by then the other variables should have their say
 
 template <class T>
 double count_free(const simd::SmoBlock<T>& block) {
@@ -45,16 +48,19 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
   for (std::size_t t = 0; t < size; ++t) {
     rows[t] = problem_.rows[active_.variable(positions_[t] < 0 ? positions[0] : positions_[t])];
   }
+  // Untouched pages are free, and growing in few leaps keeps the touched ones.
+  const std::size_t bytes = size * stride * sizeof(T);
+  T* const matrix = reinterpret_cast<T*>(storage_.reserve(bytes <= kSmallBlockBytes ? kSmallBlockBytes : std::max(bytes, 16 * kSmallBlockBytes)));
   if (rows != rows_) {
     rows_ = std::move(rows);
-    gram_.square(rows_, matrix_.reserve(size * stride), stride, workers);
+    gram_.square(rows_, matrix, stride, workers);
   }
 
   T* const diagonal = vectors_.reserve(4 * size);
   double* const low = bounded_.reserve(3 * size);
   double* const high = low + size;
   const double unit = extremes.gap();
-  const simd::SmoBlock<T> block{.gram = matrix_.data(),
+  const simd::SmoBlock<T> block{.gram = matrix,
                                 .stride = stride,
                                 .split = split == 0 ? size : split,
                                 .size = size,
@@ -68,7 +74,7 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
                                 .epsilon = problem_.epsilon / unit,
                                 .unit = unit};
   for (std::size_t t = 0; t < size; ++t) {
-    diagonal[t] = matrix_[t * stride + t];
+    diagonal[t] = matrix[t * stride + t];
     block.score[t] = 0;
     block.a[t] = low[t] = high[t] = 0;
     if (positions_[t] >= 0) {
@@ -84,24 +90,26 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
   return block;
 }
 
-// SMO in bursts. Once it has taken as long as a Newton step on the free variables would, one is
+// SMO in bursts. Once it has taken longer than a Newton step on the free variables would, one is
 // taken, so a problem that needs none loses little, and one that needs them gets them soon.
 template <class T>
-std::int64_t BlockSolver<T>::minimise(const simd::SmoBlock<T>& block, double goal,
+typename BlockSolver<T>::Result BlockSolver<T>::minimise(const simd::SmoBlock<T>& block, double goal,
                                       std::int64_t max_steps, Workers& workers) {
-  const auto burst = static_cast<std::int64_t>(tune("BURST", 2) * block.size);
-  max_steps = std::min<std::int64_t>(max_steps, tune("MAXBURSTS", 50) * burst);
-  std::int64_t steps = 0;
+  const auto burst = static_cast<std::int64_t>(kBurstStepsPerVariable * block.size);
+  max_steps = std::min(max_steps, kMostBursts * burst);
+  Result result;
   while (true) {
     const simd::SmoResult smo =
-        simd::typed_loops<T>().smo(block, goal / block.unit, std::min(burst, max_steps - steps));
-    steps += smo.steps;
+        simd::typed_loops<T>().smo(block, goal / block.unit, std::min(burst, max_steps - result.steps));
+    result.steps += smo.steps;
     smo_work_ += static_cast<double>(smo.steps) * smo_step_work<T>(block.size);
-    if (smo.reached || steps == max_steps) return steps;
+    if (smo.reached || result.steps == max_steps) return result;
     workers.checkpoint();
-    if (smo_work_ > tune("NEWTON", 2) * newton_work(count_free(block))) {
-      const auto pivots = minimise_over_free(block, max_steps - steps, workers);
-      steps += pivots; ++g_newtons; g_pivots += pivots;
+    // Once SMO has needed help with this block, it will again.
+    const double patience = result.newton_steps == 0 ? tune("NEWTON", 1.5) : tune("NEWTON2", 0.3);
+    if (smo_work_ > patience * newton_work(count_free(block))) {
+      result.steps += minimise_over_free(block, max_steps - result.steps, workers);
+      ++result.newton_steps;
       smo_work_ = 0;
     }
   }
@@ -112,8 +120,7 @@ typename BlockSolver<T>::Result BlockSolver<T>::solve(Indices positions, const E
                                                       double goal, std::int64_t max_steps,
                                                       Workers& workers) {
   const simd::SmoBlock<T> block = load(positions, extremes, workers);
-  Result result;
-  result.steps = minimise(block, goal, max_steps, workers);
+  Result result = minimise(block, goal, max_steps, workers);
   for (std::size_t t = 0; t < block.size; ++t) {
     if (positions_[t] < 0 || block.a[t] == iterate_.a[active_.variable(positions_[t])]) continue;
     result.positions.push_back(positions_[t]);

@@ -18,11 +18,12 @@ class BlockSolver {
     std::vector<Index> positions;  // of the variables that moved
     std::vector<double> values;
     std::int64_t steps = 0;
+    int newton_steps = 0;
   };
 
   BlockSolver(const Problem& problem, const Iterate& iterate, const ActiveSet& active,
-              Gram<T>& gram)
-      : problem_(problem), iterate_(iterate), active_(active), gram_(gram) {}
+              Gram<T>& gram, Buffer<std::byte>& storage)
+      : problem_(problem), iterate_(iterate), active_(active), gram_(gram), storage_(storage) {}
 
   // Works on the variables at `positions`, the first group's first, until their gap is `goal`.
   Result solve(Indices positions, const Extremes& extremes, double goal, std::int64_t max_steps,
@@ -30,16 +31,15 @@ class BlockSolver {
 
  private:
   simd::SmoBlock<T> load(Indices positions, const Extremes& extremes, Workers& workers);
-  std::int64_t minimise(const simd::SmoBlock<T>& block, double goal, std::int64_t max_steps,
-                        Workers& workers);
+  Result minimise(const simd::SmoBlock<T>& block, double goal, std::int64_t max_steps, Workers& workers);
 
   const Problem& problem_;
   const Iterate& iterate_;
   const ActiveSet& active_;
   Gram<T>& gram_;
+  Buffer<std::byte>& storage_;  // for the kernel matrix
   std::vector<Index> positions_;  // −1 where a group is padded to whole vectors
   std::vector<Index> rows_;
-  Buffer<T> matrix_;
   Buffer<T> vectors_;
   Buffer<double> bounded_;
   double smo_work_ = 0;  // since the last Newton step

@@ -1,9 +1,9 @@
 #include "solver/certificate.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace widemargin {
-long g_doubtful;
 
 template <class T>
 RoundingLedger<T>::RoundingLedger(const Problem& problem, const Iterate& iterate,
@@ -29,13 +29,11 @@ void RoundingLedger<T>::record(std::size_t v, double before, double after) {
   count(v, after, 1);
 }
 
-// Independent errors add in quadrature, and the rows that matter are about as large as the support
-// vectors.
+// Independent errors add in quadrature.
 template <class T>
-double RoundingLedger<T>::noise() const {
-  const bool is_zero = !(mass_ > 0 && sized_mass_ > 0 && energy_ > 0);
-  const double sums = is_zero ? 0 : std::sqrt(energy_) * sized_mass_ / mass_;
-  return traits_.typical_error * sums + kRoundoff<double> * largest_p_;
+double RoundingLedger<T>::noise_at(double size) const {
+  return traits_.typical_error * std::sqrt(std::max(0.0, energy_)) * std::max(0.0, size) +
+         kRoundoff<double> * largest_p_;
 }
 
 // A kernel value has the same error every time it is used, so that error follows the net change of
@@ -55,50 +53,99 @@ void RoundingLedger<T>::charge(Iterate& iterate, std::span<const double> summed_
 template class RoundingLedger<float>;
 template class RoundingLedger<double>;
 
-Extremes find_extremes(const Problem& problem, const Iterate& iterate) {
+namespace {
+
+// Doubts below this share of the tolerance are let stand, and added to the gap.
+constexpr double kNegligibleShare = 1e-6;
+// Recomputing shifts the extremes a little; reaching slightly further usually spares a second pass.
+constexpr double kReach = 1.05;
+// How many times its usual float64 error a score is allowed to be off.
+constexpr double kNoiseAllowance = 2;
+
+// The extremes if each score may be off by slack(v) either way.
+template <class Slack>
+Extremes extremes_within(const Problem& problem, const Iterate& iterate, Slack&& slack) {
   Extremes extremes;
   for (std::size_t group = 0; group < problem.groups(); ++group) {
     const auto [begin, end] = problem.group_range(group);
     Extreme extreme;
     for (std::size_t v = begin; v < end; ++v) {
-      extreme.include(iterate.score[v] + problem.rise_offset(v, iterate.a[v]),
-                      iterate.score[v] + problem.fall_offset(v, iterate.a[v]));
+      extreme.include(iterate.score[v] + problem.rise_offset(v, iterate.a[v]) + slack(v),
+                      iterate.score[v] + problem.fall_offset(v, iterate.a[v]) - slack(v));
     }
     extremes[group] = extreme;
   }
   return extremes;
 }
 
-Extremes certify(const Problem& problem, Iterate& iterate, Gram<double>& exact, double negligible,
-                 Workers& workers) {
-  // Recomputing shifts the extremes a little; reaching slightly further usually spares a second pass.
-  constexpr double kReach = 1.05;
-  while (true) {
-    const Extremes extremes = find_extremes(problem, iterate);
-    std::vector<Index> doubtful;
-    std::vector<Index> rows;
-    std::vector<double> scores;
-    for (std::size_t v = 0; v < problem.size(); ++v) {
-      if (iterate.doubt[v] <= negligible) continue;
-      const Extreme& extreme = extremes[problem.group_of(v)];
-      const double reach = kReach * iterate.doubt[v];
-      const double rise = iterate.score[v] + problem.rise_offset(v, iterate.a[v]);
-      const double fall = iterate.score[v] + problem.fall_offset(v, iterate.a[v]);
-      if (rise + reach < extreme.rise && fall - reach > extreme.fall) continue;
-      doubtful.push_back(static_cast<Index>(v));
-      rows.push_back(problem.rows[v]);
-      scores.push_back(-problem.p[v]);
-    }
-    if (doubtful.empty()) return extremes;
-    g_doubtful += doubtful.size();
-    Changes from_zero(problem);
-    for (std::size_t v = 0; v < problem.size(); ++v) from_zero.record(v, 0, iterate.a[v]);
-    from_zero.add_to(scores.data(), rows, exact, workers);
-    for (std::size_t i = 0; i < doubtful.size(); ++i) {
-      iterate.score[doubtful[i]] = scores[i];
-      iterate.doubt[doubtful[i]] = 0;
-    }
+// Recomputes the scores that `is_wanted` picks; false if there are none.
+template <class Predicate>
+bool recompute(const Problem& problem, Iterate& iterate, Gram<double>& exact, Workers& workers,
+               Predicate&& is_wanted) {
+  std::vector<Index> variables;
+  std::vector<Index> rows;
+  std::vector<double> scores;
+  for (std::size_t v = 0; v < problem.size(); ++v) {
+    if (!is_wanted(v)) continue;
+    variables.push_back(static_cast<Index>(v));
+    rows.push_back(problem.rows[v]);
+    scores.push_back(-problem.p[v]);
   }
+  if (variables.empty()) return false;
+  Changes from_zero(problem);
+  for (std::size_t v = 0; v < problem.size(); ++v) from_zero.record(v, 0, iterate.a[v]);
+  from_zero.add_to(scores.data(), rows, exact, workers);
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    iterate.score[variables[i]] = scores[i];
+    iterate.doubt[variables[i]] = 0;
+  }
+  return true;
+}
+
+}  // namespace
+
+Extremes find_extremes(const Problem& problem, const Iterate& iterate) {
+  return extremes_within(problem, iterate, [](std::size_t) { return 0.0; });
+}
+
+Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exact, double tol,
+                    Workers& workers) {
+  Certificate result{};
+  const auto is_doubtful = [&](std::size_t v) {
+    const Extreme& extreme = result.extremes[problem.group_of(v)];
+    const double reach = kReach * iterate.doubt[v];
+    const double rise = iterate.score[v] + problem.rise_offset(v, iterate.a[v]);
+    const double fall = iterate.score[v] + problem.fall_offset(v, iterate.a[v]);
+    const bool is_clear = rise + reach < extreme.rise && fall - reach > extreme.fall;
+    return !is_clear && !(iterate.doubt[v] <= kNegligibleShare * result.target);  // NaN is doubtful
+  };
+  for (bool changed = true; changed; changed = recompute(problem, iterate, exact, workers, is_doubtful)) {
+    result.extremes = find_extremes(problem, iterate);
+    result.target = tol * problem.gap_unit(result.extremes);
+  }
+  const RoundingLedger<double> ledger(problem, iterate, exact);
+  result.noise = ledger.noise();
+  result.safe_gap = extremes_within(problem, iterate, [&](std::size_t v) {
+                      return iterate.doubt[v] + kNoiseAllowance * ledger.noise_of(v);
+                    }).gap();
+  if (!std::ranges::all_of(iterate.score, [](double s) { return std::abs(s) < Extreme::kNone; })) {
+    result.safe_gap = kInfinity;
+  }
+  return result;
+}
+
+void refresh_support(const Problem& problem, Iterate& iterate, const Gram<float>& fast,
+                     Gram<double>& exact, double target, Workers& workers) {
+  constexpr double kCheapNanoseconds = 1e5;
+  constexpr double kVisibleShare = 0.25;
+  const auto count = static_cast<double>(std::ranges::count_if(iterate.a, [](double a) { return a != 0; }));
+  if (count * count * exact.traits().nanoseconds_per_value > kCheapNanoseconds &&
+      RoundingLedger<float>(problem, iterate, fast).noise() < kVisibleShare * target) {
+    return;
+  }
+  recompute(problem, iterate, exact, workers, [&](std::size_t v) {
+    return iterate.a[v] != 0 && iterate.doubt[v] > kNegligibleShare * target;
+  });
 }
 
 }  // namespace widemargin

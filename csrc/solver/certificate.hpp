@@ -15,8 +15,10 @@ class RoundingLedger {
 
   void record(std::size_t v, double before, double after);
 
-  // The usual error of a score at the current point: an estimate, which tells when going on is futile.
-  double noise() const;
+  // The usual error at the current point, of a support vector's score and of a given one: estimates,
+  // which tell when going on is futile.
+  double noise() const { return noise_at(mass_ > 0 ? sized_mass_ / mass_ : 0); }
+  double noise_of(std::size_t v) const { return noise_at(size(v)); }
 
   // Adds a proven bound on the error since construction to the iterate's doubt, given the
   // Σ |weight| · size of the sums that went into each score.
@@ -24,6 +26,7 @@ class RoundingLedger {
 
  private:
   double size(std::size_t v) const { return traits_.size[problem_.rows[v]]; }
+  double noise_at(double size) const;
   void count(std::size_t v, double a, double sign);
 
   const Problem& problem_;
@@ -35,10 +38,21 @@ class RoundingLedger {
   double energy_ = 0;      // Σ (a · size)²
 };
 
-// The extremes as float64 gives them. Every score that might set one, given its doubt, is recomputed
-// from scratch; doubts up to `negligible` are let stand.
-Extremes certify(const Problem& problem, Iterate& iterate, Gram<double>& exact, double negligible,
-                 Workers& workers);
+struct Certificate {
+  Extremes extremes;  // as float64 gives them
+  double target;      // the gap that the tolerance allows
+  double safe_gap;    // the gap, with room for float64's own rounding
+  double noise;       // the usual size of that rounding in a score
+};
+
+// Recomputes in float64, from scratch, every score that might set an extreme, given its doubt.
+Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exact, double tol,
+                    Workers& workers);
+
+// The objective and the margin come from the support vectors' scores. This recomputes those that are
+// still from float32, if their error would show beside `target` or if that costs next to nothing.
+void refresh_support(const Problem& problem, Iterate& iterate, const Gram<float>& fast,
+                     Gram<double>& exact, double target, Workers& workers);
 
 Extremes find_extremes(const Problem& problem, const Iterate& iterate);
 

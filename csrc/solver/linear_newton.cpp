@@ -10,6 +10,7 @@
 #include <cstdio>
 
 #include "base/tune.hpp"
+#include "solver/certificate.hpp"
 #include "solver/cholesky.hpp"
 #include "solver/linear_start.hpp"
 
@@ -34,12 +35,14 @@ class ProximalNewton {
         totals_(size_),
         band_matrix_(size_ * size_) {
     for (std::size_t v = 0; v < n_; ++v) add_row(v, a[v], totals_.data());
-    std::copy_n(totals_.begin(), features_, z_.begin());
+    // A neighbouring problem's weights are a far better guess than its coefficients, clipped, give.
+    const bool is_near = start.previous.is_solution;
+    std::copy_n(is_near ? start.gram.combine(problem_.rows, start.previous.a).data() : totals_.data(), features_, z_.begin());
     find_slopes(z_);
     for (std::size_t v = 0; v < n_; ++v) residual_[v] = slope_[v] - problem_.p[v];
     for (std::size_t group = 0; group < problem_.groups(); ++group) {
       const auto [begin, end] = problem_.group_range(group);
-      const double mean = sum_of(end - begin, [&, begin = begin](std::size_t i) { return residual_[begin + i]; }) /
+      const double mean = is_near ? nearby_level(group) : sum_of(end - begin, [&, begin = begin](std::size_t i) { return residual_[begin + i]; }) /
                           static_cast<double>(end - begin);
       z_[features_ + group] = mean;
       for (std::size_t v = begin; v < end; ++v) {
@@ -47,7 +50,7 @@ class ProximalNewton {
         width_ = std::max(width_, std::abs(residual_[v]));
       }
     }
-    width_ *= tune("WIDTH0", 1);
+    if (is_near) width_ *= tune("WIDTH0", 0.01);
   }
 
   void run() {
@@ -72,6 +75,11 @@ class ProximalNewton {
   }
 
  private:
+  // The previous solution's level, from the variables that this problem has not fixed.
+  double nearby_level(std::size_t group) const {
+    return find_extremes(problem_, start_.previous)[group].level();
+  }
+
   double range(std::size_t v) const { return problem_.high[v] - problem_.low[v]; }
   double sigma(std::size_t v) const { return range(v) * (1 / width_); }
   double coefficient(std::size_t v, double residual) const {

@@ -3,21 +3,28 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <vector>
 
 #include "kernel/linear_gram.hpp"
+#include "solver/options.hpp"
 #include "solver/problem.hpp"
 
 namespace widemargin {
 
 struct LinearStart {
   const Problem& problem;
+  const Iterate& previous;
   const LinearGram& gram;
-  double tol;
-  // Called before each pass over the rows; false ends the search.
-  std::function<bool()> may_continue;
+  const SolverOptions& options;
+  std::int64_t& steps;
   Workers& workers;
+
+  // Counts a pass over the rows as one step, if the limits allow another.
+  bool may_continue() const {
+    if (options.limit_reached(steps)) return false;
+    ++steps;
+    return true;
+  }
 
   // The gap to reach, given each group's level.
   double target(std::span<const double> levels) const {
@@ -25,9 +32,12 @@ struct LinearStart {
     for (std::size_t group = 0; group < problem.groups(); ++group) {
       extremes[group] = {levels[group], levels[group]};
     }
-    return tol * problem.gap_unit(extremes);
+    return options.tol * problem.gap_unit(extremes);
   }
 };
+
+// A feasible point near the optimum, from the feasible point `a`.
+std::vector<double> linear_start(const LinearStart& start, std::vector<double> a);
 
 // The minimiser of ½ (a − value)² + threshold · |a| within the bounds.
 inline double shrink_and_clip(double value, double threshold, double low, double high) {

@@ -86,11 +86,13 @@ struct Iterate {
       score[v] = factor * (score[v] + problem.p[v]) - problem.p[v];
       doubt[v] *= factor;
     }
+    is_solution &= factor == 1;
   }
 
   std::vector<double> a;
   std::vector<double> score;
   std::vector<double> doubt;  // a bound on each score's distance from its float64 value
+  bool is_solution = false;   // of some problem on these rows
 };
 
 // Changes of some variables, as weights on rows of K that add up to the change of the scores.

@@ -1,16 +1,38 @@
 #include "solver/selection.hpp"
 
 #include <algorithm>
+#include <utility>
 
-#include "base/tune.hpp"
 #include "simd/dispatch.hpp"
 
 namespace widemargin {
+namespace {
 
-Selector::Selector(const Problem& problem, const Iterate& iterate, const ActiveSet& active)
-    : problem_(problem), iterate_(iterate), active_(active), is_chosen_(problem.size()) {
-  for (std::size_t v = 0; v < problem.size(); ++v) {
-    if (problem.is_free(v, iterate.a[v])) recent_.push_back(static_cast<Index>(v));
+// These were chosen on the benchmark suite; halving or doubling any of them costs about 10%.
+constexpr std::size_t kFresh = 256;
+constexpr std::size_t kFreshIfCostly = 128;  // each variable that is tried costs a whole row
+constexpr std::size_t kFewestKept = 128;
+constexpr std::size_t kMostKept = 1536;
+constexpr std::size_t kSampleWalk = 32;  // variables looked at for each violator wanted
+constexpr double kCandidateShare = 0.4;  // of the gap: less does not make a candidate
+constexpr std::size_t kLargestBlockBytes = 24'000'000;
+
+static_assert(kLargestBlockBytes / sizeof(float) < (simd::kLargestBlock - 32) * (simd::kLargestBlock - 32));
+
+}  // namespace
+
+Selector::Selector(const Problem& problem, const Iterate& iterate, const ActiveSet& active,
+                   std::size_t value_bytes, bool costly)
+    : problem_(problem),
+      iterate_(iterate),
+      active_(active),
+      value_bytes_(value_bytes),
+      fresh_(costly ? kFreshIfCostly : kFresh),
+      most_kept_(kFewestKept),
+      is_chosen_(problem.size()) {
+  for (std::size_t position = 0; position < active.size(); ++position) {
+    const Index v = active.variable(position);
+    if (problem.is_free(v, iterate.a[v])) chosen_.push_back(v);
   }
 }
 
@@ -18,12 +40,12 @@ Extremes Selector::scan(Workers& workers) {
   Extremes extremes;
   for (std::size_t group = 0; group < problem_.groups(); ++group) {
     const simd::Scores scores = active_.scores(group);
-    const std::size_t count = round_up(std::min(buckets_, scores.count), simd::kBlockStep);
+    const std::size_t count = round_up(std::min(fresh_, scores.count), simd::kBlockStep);
     bucket_storage_.resize(4 * count);
     double* const storage = bucket_storage_.data();
     const simd::Buckets buckets{count, storage, storage + count, storage + 2 * count,
                                 storage + 3 * count};
-    const double each = 0.3 * static_cast<double>(scores.count) / static_cast<double>(buckets_);
+    const double each = 0.3 * static_cast<double>(scores.count) / static_cast<double>(fresh_);
     workers.for_ranges(count, 4 * simd::kBlockStep, each, [&](std::size_t begin, std::size_t end) {
       simd::loops().scan_buckets(scores, buckets, begin, end);
     });
@@ -35,11 +57,12 @@ Extremes Selector::scan(Workers& workers) {
     };
     risers_[group].clear();
     fallers_[group].clear();
+    const double least = kCandidateShare * extreme.gap();
     for (std::size_t b = 0; b < count; ++b) {
-      if (buckets.rise[b] > extreme.fall) {
+      if (buckets.rise[b] - extreme.fall > least) {
         risers_[group].push_back({buckets.rise[b], variable_at(buckets.rise_position[b])});
       }
-      if (buckets.fall[b] < extreme.rise) {
+      if (extreme.rise - buckets.fall[b] > least) {
         fallers_[group].push_back({-buckets.fall[b], variable_at(buckets.fall_position[b])});
       }
     }
@@ -47,66 +70,94 @@ Extremes Selector::scan(Workers& workers) {
   return extremes;
 }
 
-void Selector::take(Index variable, std::vector<Index>& chosen) {
-  if (is_chosen_[variable] || active_.position(variable) < 0) return;
-  is_chosen_[variable] = true;
-  chosen.push_back(variable);
+// One block of everything ends the zigzag between working sets. It is bought once the small blocks
+// have cost as much as it would.
+bool Selector::should_take_all() const {
+  const std::size_t values = active_.size() * active_.size();
+  return active_.size() <= chosen_.size() + fresh_ + fresh_ / 2 ||
+         (values * value_bytes_ <= kLargestBlockBytes && block_values_ > static_cast<double>(values));
 }
 
-void Selector::take_best(std::vector<Candidate>& candidates, std::size_t count,
-                         std::vector<Index>& chosen) {
+bool Selector::take(Index variable) {
+  if (is_chosen_[variable] || active_.position(variable) < 0) return false;
+  is_chosen_[variable] = true;
+  chosen_.push_back(variable);
+  return true;
+}
+
+void Selector::take_worst(std::vector<Candidate>& candidates, std::size_t count) {
   std::erase_if(candidates, [&](const Candidate& c) { return is_chosen_[c.variable]; });
   if (candidates.size() > count) {
     std::ranges::nth_element(candidates, candidates.begin() + static_cast<std::ptrdiff_t>(count),
                              std::greater(), &Candidate::urgency);
     candidates.resize(count);
   }
-  for (const Candidate& candidate : candidates) take(candidate.variable, chosen);
+  for (const Candidate& candidate : candidates) take(candidate.variable);
 }
 
-std::vector<Index> Selector::choose(const Extremes& extremes, std::size_t fresh, std::size_t kept) {
-  std::vector<Index> chosen;
-  for (const Index v : recent_) {
-    if (chosen.size() < kept && problem_.is_free(v, iterate_.a[v])) take(v, chosen);
+void Selector::take_violators(std::size_t group, const Extreme& extreme, std::size_t kept) {
+  // While the gap is wide, the free variables show the level better than its midpoint does.
+  double sum = 0;
+  double count = 0;
+  for (const Index v : Indices(chosen_).first(kept)) {
+    if (problem_.group_of(v) != group) continue;
+    sum += active_.score(active_.position(v)) + problem_.rise_offset(v, iterate_.a[v]);
+    ++count;
   }
-  const auto old = static_cast<std::ptrdiff_t>(chosen.size());
-  if (active_.size() <= chosen.size() + fresh + fresh / 2) {
+  const double level = count > 0 ? sum / count : extreme.level();
+
+  const std::size_t each_side = fresh_ / (2 * problem_.groups());
+  const std::size_t wanted = each_side * 3 / 4;
+  const simd::Scores scores = active_.scores(group);
+  std::size_t risers = 0;
+  std::size_t fallers = 0;
+  std::size_t at = cursors_[group];
+  for (std::size_t left = std::min(scores.count, kSampleWalk * wanted);
+       left > 0 && risers + fallers < 2 * wanted; --left) {
+    at = at + 1 < scores.count ? at + 1 : 0;
+    const bool rises = risers < wanted && scores.score[at] + scores.rise_offset[at] > level;
+    const bool falls = fallers < wanted && scores.score[at] + scores.fall_offset[at] < level;
+    if ((rises || falls) && take(active_.variable(group * active_.split() + at))) {
+      ++(rises ? risers : fallers);
+    }
+  }
+  cursors_[group] = at;
+  take_worst(risers_[group], each_side - risers);
+  take_worst(fallers_[group], each_side - fallers);
+}
+
+std::vector<Index> Selector::choose(const Extremes& extremes) {
+  for (const Index v : std::exchange(chosen_, {})) {
+    if (chosen_.size() < most_kept_ && problem_.is_free(v, iterate_.a[v])) take(v);
+  }
+  const std::size_t kept = chosen_.size();
+  const bool takes_all = should_take_all();
+  if (takes_all) {
     for (std::size_t position = 0; position < active_.size(); ++position) {
-      take(active_.variable(position), chosen);
+      take(active_.variable(position));
     }
   } else {
-    const std::size_t each = fresh / (2 * problem_.groups());
-    const std::size_t sampled = each * tune("SAMPLED", 0.75);
     for (std::size_t group = 0; group < problem_.groups(); ++group) {
-      double level = 0, count = 0;
-      for (std::ptrdiff_t i = 0; i < old; ++i) if (problem_.group_of(chosen[i]) == group) { level += active_.score(active_.position(chosen[i])) + problem_.rise_offset(chosen[i], iterate_.a[chosen[i]]); ++count; }
-      level = count > 0 && tune("FREELEVEL", 1) ? level / count : extremes[group].level();
-      const double upper = level + tune("TAU", 0) * (extremes[group].rise - level), lower = level + tune("TAU", 0) * (extremes[group].fall - level);
-      const simd::Scores s = active_.scores(group);
-      std::size_t up = 0, down = 0;
-      std::size_t& at = cursor_[group];
-      for (std::size_t walked = 0; walked < std::min<std::size_t>(s.count, tune("WALK", 32) * sampled) && (up < sampled || down < sampled); ++walked) {
-        if (++at >= s.count) at = 0;
-        const bool rises = up < sampled && s.score[at] + s.rise_offset[at] > upper;
-        const bool falls = down < sampled && s.score[at] + s.fall_offset[at] < lower;
-        if (!(rises || falls)) continue;
-        const Index v = active_.variable(group * active_.split() + at);
-        if (is_chosen_[v]) continue;
-        take(v, chosen);
-        ++(rises ? up : down);
-      }
-      take_best(risers_[group], each - up, chosen);
-      take_best(fallers_[group], each - down, chosen);
+      take_violators(group, extremes[group], kept);
     }
   }
-  std::rotate(chosen.begin(), chosen.begin() + old, chosen.end());
-  recent_ = chosen;
-  for (Index& v : chosen) {
+  std::ranges::rotate(chosen_, chosen_.begin() + static_cast<std::ptrdiff_t>(kept));
+  if (!active_.is_growing()) block_values_ += static_cast<double>(chosen_.size() * chosen_.size());
+
+  std::vector<Index> positions;
+  for (const Index v : chosen_) {
     is_chosen_[v] = false;
-    v = active_.position(v);
+    // All of them go in their own order, so that the last block's kernel matrix can serve again.
+    positions.push_back(takes_all ? static_cast<Index>(positions.size()) : active_.position(v));
   }
-  std::ranges::partition(chosen, [&](std::size_t position) { return position < active_.split(); });
-  return chosen;
+  std::ranges::partition(positions, [&](std::size_t at) { return at < active_.split(); });
+  return positions;
+}
+
+// Many steps for each variable mean that the free ones are strongly coupled, and should stay together.
+void Selector::learn(std::int64_t steps) {
+  if (std::cmp_greater(steps, chosen_.size())) most_kept_ = std::min(2 * most_kept_, kMostKept);
+  if (std::cmp_less(4 * steps, chosen_.size())) most_kept_ = std::max(most_kept_ / 2, kFewestKept);
 }
 
 }  // namespace widemargin

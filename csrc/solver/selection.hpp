@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "base/workers.hpp"
@@ -12,17 +13,22 @@ namespace widemargin {
 
 // Chooses working sets: the free variables that were worked on most recently, and new violators.
 //
-// The worst violators tend to be neighbours, and moving one cures the rest. So the active set is
-// dealt into buckets, and only each bucket's extremes are candidates. That spreads the choice, and
-// takes one vector pass.
+// The worst violators tend to be neighbours, so that moving one cures the rest, and most of a set of
+// them would never move. The new ones are therefore mostly a fair sample of all violators. The others
+// are the worst of some buckets into which the active set is dealt, which takes one vector pass.
 class Selector {
  public:
-  Selector(const Problem& problem, const Iterate& iterate, const ActiveSet& active);
+  // `value_bytes` is the size of a kernel value, and `costly` says that rows of them are cached.
+  Selector(const Problem& problem, const Iterate& iterate, const ActiveSet& active,
+           std::size_t value_bytes, bool costly);
 
   Extremes scan(Workers& workers);
 
-  // Positions in the active set, in order, from the last scan's candidates.
-  std::vector<Index> choose(const Extremes& extremes, std::size_t fresh, std::size_t kept);
+  // Positions in the active set, the first group's first. The last scan's worst pair is among them.
+  std::vector<Index> choose(const Extremes& extremes);
+
+  // Adapts the size of the working set to how many steps the last one took.
+  void learn(std::int64_t steps);
 
  private:
   struct Candidate {
@@ -30,21 +36,24 @@ class Selector {
     Index variable;
   };
 
-  void take(Index variable, std::vector<Index>& chosen);
-  void take_best(std::vector<Candidate>& candidates, std::size_t count, std::vector<Index>& chosen);
+  bool should_take_all() const;
+  bool take(Index variable);
+  void take_violators(std::size_t group, const Extreme& extreme, std::size_t kept);
+  void take_worst(std::vector<Candidate>& candidates, std::size_t count);
 
   const Problem& problem_;
   const Iterate& iterate_;
   const ActiveSet& active_;
+  std::size_t value_bytes_;
+  std::size_t fresh_;
+  std::size_t most_kept_;
+  double block_values_ = 0;  // in all the working sets since the active set stopped growing
   std::vector<double> bucket_storage_;
   std::array<std::vector<Candidate>, 2> risers_;
   std::array<std::vector<Candidate>, 2> fallers_;
-  std::vector<Index> recent_;  // newest first
+  std::array<std::size_t, 2> cursors_{};
+  std::vector<Index> chosen_;  // between rounds, the newest first
   std::vector<bool> is_chosen_;
-  std::array<std::size_t, 2> cursor_{};
-
- public:
-  std::size_t buckets_ = 256;
 };
 
 }  // namespace widemargin

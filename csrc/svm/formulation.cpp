@@ -127,25 +127,37 @@ void Instance::pose_regression(const Sample& sample) {
   problem_.gap_unit = [unit](const Extremes&) { return unit; };
 }
 
-std::vector<double> Instance::start_near(std::span<const double> coefficients) const {
+std::vector<double> Instance::start_near(std::span<const double> coefficients, double previous_C) const {
   std::vector<double> guess(problem_.size());
   if (coefficients.empty()) return make_feasible(problem_, std::move(guess));
-  double mass = 0;
   for (std::size_t v = 0; v < guess.size(); ++v) {
     const double a = coefficients[members_[v]];
     guess[v] = (a > 0 ? problem_.high[v] : problem_.low[v]) != 0 ? a : 0;
-    mass += std::abs(guess[v]);
   }
-  const double wanted = problem_.sums[0] - problem_.sums[1];
-  if (wanted > 0 && mass > 0 && !problem_.shares_rows) {
-    for (double& a : guess) a *= wanted / mass;
-  }
+  const double factor = growth(guess, previous_C);
+  for (double& a : guess) a *= factor;
   return make_feasible(problem_, std::move(guess));
 }
 
-double Instance::growth_from(const Instance& previous) const {
-  const bool uses_c = formulation_.kind != Kind::nu_svc && formulation_.kind != Kind::one_class;
-  return uses_c ? formulation_.C / previous.formulation_.C : 1;
+double Instance::growth(std::span<const double> a, double previous_C) const {
+  const double mass = sum_of(a.size(), [&](std::size_t v) { return std::abs(a[v]); });
+  if (mass == 0) return 1;
+  if (finds_margin() || formulation_.kind == Kind::one_class) {
+    return (problem_.sums[0] - problem_.sums[1]) / mass;
+  }
+  const double ratio = formulation_.C / previous_C;
+  if (!(ratio > 0)) return 1;  // from the hard margin
+  if (ratio <= 1 || formulation_.kind == Kind::nu_svr) return ratio;
+  // Coefficients at a bound tend to follow it, and free ones to stay, so the majority decides.
+  constexpr double kMajority = 0.6;
+  double support = 0;
+  double bounded = 0;
+  for (std::size_t v = 0; v < a.size(); ++v) {
+    if (a[v] == 0) continue;
+    ++support;
+    if (a[v] * ratio / (a[v] > 0 ? problem_.high[v] : problem_.low[v]) > 1 - 1e-9) ++bounded;
+  }
+  return bounded > kMajority * support ? ratio : 1;
 }
 
 double Instance::squared_norm(const Iterate& iterate) const {
@@ -163,9 +175,18 @@ double Instance::divisor(const Iterate& iterate, const Outcome& outcome) const {
   const double margin = half_distance(outcome.extremes);
   if (outcome.stop == Stop::converged && margin > 0) return margin;
   // Short of the optimum the levels can be in the wrong order; ‖w‖² / Σ|a| is at most the margin there.
-  const double estimate = std::max({margin, squared_norm(iterate) / (2 * problem_.sums[0]),
+  const double estimate = std::max({std::abs(margin), squared_norm(iterate) / (2 * problem_.sums[0]),
                                     kMarginResolution * outcome.noise});
   return estimate > 0 ? estimate : 1;
+}
+
+// w = 0: the reduced hulls of the two classes meet, or the one class's holds the origin.
+bool Instance::has_no_margin(const Iterate& iterate, const Outcome& outcome) const {
+  if (!finds_margin() && formulation_.kind != Kind::one_class) return false;
+  const double mass = problem_.sums[0] - problem_.sums[1];
+  const bool vanished = squared_norm(iterate) / mass <= kMarginResolution * outcome.noise;
+  const bool unconverged = outcome.stop == Stop::precision || outcome.stop == Stop::stalled;
+  return vanished && (unconverged || (finds_margin() && half_distance(outcome.extremes) <= 0));
 }
 
 Fit Instance::interpret(const Iterate& iterate, const Outcome& outcome) const {
@@ -190,11 +211,8 @@ Fit Instance::interpret(const Iterate& iterate, const Outcome& outcome) const {
     joint.include(outcome.extremes[1].rise, outcome.extremes[1].fall);
     fit.gap = joint.gap();
   }
+  if (has_no_margin(iterate, outcome)) fit.stop = Stop::no_margin;
   if (finds_margin()) {
-    const double resolution = kMarginResolution * outcome.noise;
-    const bool vanished = squared_norm(iterate) / (2 * problem_.sums[0]) <= resolution;
-    const bool unconverged = outcome.stop == Stop::precision || outcome.stop == Stop::stalled;
-    if (vanished && (unconverged || half_distance(outcome.extremes) <= 0)) fit.stop = Stop::no_margin;
     // The stop test measured the gap against the levels' distance, whatever their order.
     if (outcome.stop != Stop::converged) {
       fit.gap = std::max(fit.gap, 2 - (outcome.extremes[1].fall - outcome.extremes[0].rise) / r);

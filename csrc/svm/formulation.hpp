@@ -43,11 +43,12 @@ class Instance {
 
   const Problem& problem() const { return problem_; }
 
-  // A feasible point near the given coefficients of the sample's rows, or any if there are none.
-  std::vector<double> start_near(std::span<const double> coefficients) const;
+  // A feasible point near the sample's coefficients in a solution for `previous_C`, or any if there
+  // are none.
+  std::vector<double> start_near(std::span<const double> coefficients, double previous_C) const;
 
-  // What a solution of `previous`, on the same sample, should be multiplied by to suit this one.
-  double growth_from(const Instance& previous) const;
+  // What a solution for `previous_C` is best multiplied by, to start this problem.
+  double growth(std::span<const double> a, double previous_C) const;
 
   Fit interpret(const Iterate& iterate, const Outcome& outcome) const;
 
@@ -66,6 +67,7 @@ class Instance {
   bool finds_margin() const { return formulation_.kind == Kind::nu_svc || is_hard_margin(); }
   double squared_norm(const Iterate& iterate) const;
   double divisor(const Iterate& iterate, const Outcome& outcome) const;
+  bool has_no_margin(const Iterate& iterate, const Outcome& outcome) const;
   double level(const Extremes& extremes) const;
 
   Formulation formulation_;

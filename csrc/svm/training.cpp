@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -11,26 +10,6 @@
 
 namespace widemargin {
 namespace {
-
-// Cache memory passes from one task to the next, so that its pages are faulted in only once.
-class CachePool {
- public:
-  template <class Use>
-  void lend(Use&& use) {
-    Buffer<std::byte> storage;
-    if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
-      storage = std::move(idle_.back());
-      idle_.pop_back();
-    }
-    use(storage);
-    const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::move(storage));
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<Buffer<std::byte>> idle_;
-};
 
 struct Task {
   std::size_t weighting, first, second, rows;
@@ -70,7 +49,7 @@ class Training {
     double nanoseconds = 0;
     for (const Task& task : tasks) nanoseconds += 500 * static_cast<double>(task.rows);
     workers_.for_tasks(tasks.size(), nanoseconds, [&](std::size_t t) {
-      caches_.lend([&](Buffer<std::byte>& storage) { run_task(tasks[t], storage); });
+      workspaces_.lend([&](Workspace& workspace) { run_task(tasks[t], workspace); });
       if (job_.finished_pairs) ++*job_.finished_pairs;
     });
     for (std::size_t m = 0; m < models_.size(); ++m) assemble(m);
@@ -130,7 +109,7 @@ class Training {
     return present[1] ? 1.0 : present[0] ? -1.0 : 0.0;
   }
 
-  void run_task(const Task& task, Buffer<std::byte>& storage) {
+  void run_task(const Task& task, Workspace& workspace) {
     const Sample sample = sample_of(task);
     const std::size_t pair = job_.classes == 0 ? 0 : pair_number(task.first, task.second, job_.classes);
     const std::size_t first_model = task.weighting * job_.path.size();
@@ -140,23 +119,21 @@ class Training {
       }
       return;
     }
-    Solver solver(kernel_, options_, storage, workers_);
-    std::optional<Instance> instance;
+    Solver solver(kernel_, options_, workspace, workers_);
     std::optional<Iterate> iterate;
     for (std::size_t step = 0; step < job_.path.size(); ++step) {
-      Instance next(job_.path[step], sample);
-      const double growth = instance ? next.growth_from(*instance) : 0;
+      const Instance instance(job_.path[step], sample);
       std::vector<double> start;
-      if (growth > 0 && std::isfinite(growth)) {
-        iterate->scale(growth, next.problem());
-        start = make_feasible(next.problem(), iterate->a);
+      // The hard margin has its own variables, so it shares no iterate with a finite C.
+      if (iterate && std::isfinite(job_.path[step].C + job_.path[step - 1].C)) {
+        iterate->scale(instance.growth(iterate->a, job_.path[step - 1].C), instance.problem());
+        start = make_feasible(instance.problem(), iterate->a);
       } else {
-        iterate.emplace(next.problem());
-        start = next.start_near(guess_for(task, sample));
+        iterate.emplace(instance.problem());
+        start = instance.start_near(guess_for(task, sample), job_.guess_C);
       }
-      instance = std::move(next);
-      const Outcome outcome = solver.solve(instance->problem(), start, *iterate);
-      store(instance->interpret(*iterate, outcome), task, sample, first_model + step, pair);
+      const Outcome outcome = solver.solve(instance.problem(), std::move(start), *iterate);
+      store(instance.interpret(*iterate, outcome), task, sample, first_model + step, pair);
       if (!job_.folds.empty()) {
         cross_validate(task, sample, job_.path[step], *iterate, solver, models_[first_model + step]);
       }
@@ -213,9 +190,10 @@ class Training {
       return;
     }
     workers_.for_tasks(folds, 500 * static_cast<double>(folds * task.rows), [&](std::size_t fold) {
-      Buffer<std::byte> unused;
-      Solver own(kernel_, options_, unused, workers_);
-      run_fold(fold, own);
+      workspaces_.lend([&](Workspace& workspace) {
+        Solver own(kernel_, options_, workspace, workers_);
+        run_fold(fold, own);
+      });
     });
   }
 
@@ -251,7 +229,7 @@ class Training {
   std::vector<std::vector<Index>> members_;  // of each class
   std::vector<TrainedModel> models_;
   std::vector<std::vector<Entry>> entries_;  // of each model's pairs
-  CachePool caches_;
+  WorkspacePool workspaces_;
 };
 
 }  // namespace

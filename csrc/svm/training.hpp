@@ -17,8 +17,9 @@ struct TrainingJob {
   // A model is trained for each weighting and each formulation, the latter warm-started in turn.
   std::vector<std::span<const double>> weightings;
   std::vector<Formulation> path;
-  // Optional: coefficients to start near, coefficient_rows × rows.
+  // Optional: coefficients to start near, coefficient_rows × rows, and the C that they were for.
   std::span<const double> guess;
+  double guess_C = 1;
   // Optional: a fold number for each row, to get a classifier's cross-validated decision values.
   Indices folds;
   std::atomic<std::size_t>* finished_pairs = nullptr;

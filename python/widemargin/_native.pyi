@@ -64,7 +64,7 @@ def train(
     weightings: Sequence[ArrayLike],
     path: Sequence[Formulation],
     settings: Settings,
-    guess: ArrayLike | None,
+    guess: tuple[ArrayLike, float] | None,
     folds: ArrayLike | None,
     progress: Callable[[int, int, float], object] | None,
 ) -> list[dict[str, Any]]: ...

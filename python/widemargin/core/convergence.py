@@ -51,6 +51,9 @@ def _cause_and_remedy(stop: Stop, parameters: Parameters) -> tuple[str, str]:
         return f"it reached max_iter={parameters.max_iter}", f"{_RESCALE}, or raise max_iter"
     if stop == Stop.TIME_LIMIT:
         return f"it reached max_time={parameters.max_time}", f"{_RESCALE}, or raise max_time"
+    if stop == Stop.NO_MARGIN and parameters.kind == "one_class":
+        cause = "the rows surround the origin, so the best boundary is f = 0 everywhere"
+        return cause, "Use the RBF kernel, or do not centre the features"
     if stop == Stop.NO_MARGIN:
         return f"the classes overlap too much to leave a margin at nu={parameters.nu}", "Raise nu"
     if parameters.is_hard_margin:

@@ -158,25 +158,24 @@ class Trainer:
         folds: NDArray[np.integer] | None,
         progress: Progress | None,
     ) -> tuple[Model, Floats]:
-        guess = None if start is None else self._guess(start, parameters)
+        guess = None if start is None else self._guess(start)
         (result,) = self._solve([parameters], [self.sample_weight], guess, folds, progress)
         return self._model(parameters, result), result["held_out"]
 
-    def _guess(self, start: Model, parameters: Parameters) -> Floats | None:
+    def _guess(self, start: Model) -> tuple[Floats, float] | None:
+        """Every row's coefficients, and the C that they were for."""
         n_classes = 0 if self.classes is None else len(self.classes)
         if (start.training_shape[0], start.n_classes) != (self.n_rows, n_classes):
             return None
-        # Coefficients at their bounds tend to stay there, so they grow with C.
-        growth = parameters.C / start.parameters.C
         guess = np.zeros((len(start.dual_coef), self.n_rows))
-        guess[:, start.support] = start.dual_coef * (growth if 0 < growth < math.inf else 1)
-        return guess
+        guess[:, start.support] = start.dual_coef
+        return guess, start.parameters.C
 
     def _solve(
         self,
         path: Sequence[Parameters],
         sample_weights: Sequence[Floats],
-        guess: Floats | None,
+        guess: tuple[Floats, float] | None,
         folds: NDArray[np.integer] | None,
         progress: Progress | None,
     ) -> list[dict[str, Any]]:

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+
+namespace widemargin {
+
+enum class Stop : std::uint8_t {
+  converged,
+  step_limit,
+  time_limit,
+  precision,  // rounding in float64 is as large as the tolerance
+  stalled,
+  no_margin,  // set by the formulations whose margin can vanish
+};
+
+struct SolverOptions {
+  double tol = 1e-3;
+  bool shrinking = true;
+  std::int64_t max_steps = std::numeric_limits<std::int64_t>::max();
+  std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+  std::size_t cache_bytes = 0;
+  std::atomic<double>* current_gap = nullptr;  // for a progress display, in the problem's unit
+
+  std::optional<Stop> limit_reached(std::int64_t steps) const {
+    if (steps >= max_steps) return Stop::step_limit;
+    if (std::chrono::steady_clock::now() > deadline) return Stop::time_limit;
+    return std::nullopt;
+  }
+};
+
+}  // namespace widemargin
