@@ -10,9 +10,9 @@
 namespace widemargin {
 namespace {
 
-constexpr double kStartNanoseconds = 3e5;   // a few times what starting a thread costs
-constexpr double kShareNanoseconds = 1e4;   // a few times what handing over a range costs
-constexpr double kLongestRange = 2e6;       // in nanoseconds; keeps cancellation prompt
+constexpr double kStartNanoseconds = 3e5;    // a few times what starting a thread costs
+constexpr double kShareNanoseconds = 1e4;    // a few times what handing over a range costs
+constexpr double kLongestRange = 2e6;        // in nanoseconds; keeps cancellation prompt
 constexpr std::size_t kRangesPerThread = 6;  // evens out threads that arrive late
 constexpr auto kPollInterval = std::chrono::milliseconds(30);
 constexpr int kInnermost = std::numeric_limits<int>::max();
@@ -118,7 +118,7 @@ void Workers::run(Loop& loop, bool share) {
   }
   for (Backoff idle; loop.guests > 0;) {
     poll_if_due();
-    loop.depth != kInnermost && help(loop.depth) ? idle.reset() : idle.wait();
+    loop.depth != kInnermost&& help(loop.depth) ? idle.reset() : idle.wait();
   }
   checkpoint();
 }

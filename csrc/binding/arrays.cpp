@@ -21,7 +21,8 @@ HeldMatrix::HeldMatrix(const py::object& source) {
     hold_values(source.attr("data"));
     columns_ = Array<Index>(source.attr("indices"));
     offsets_ = Array<std::int64_t>(source.attr("indptr"));
-    std::tie(view_.height, view_.width) = source.attr("shape").cast<std::pair<std::size_t, std::size_t>>();
+    std::tie(view_.height, view_.width) =
+        source.attr("shape").cast<std::pair<std::size_t, std::size_t>>();
     view_.columns = columns_.data();
     view_.offsets = offsets_.data();
     const std::span<const std::int64_t> offsets = span_of(offsets_);

@@ -16,13 +16,14 @@ using namespace pybind11::literals;
 template <class Use>
 auto with_gram(const HeldKernel& held, bool float32, Indices rows, Indices columns, Use&& use) {
   const auto in_range = [&](Index i) { return i >= 0 && std::cmp_less(i, held.kernel->rows()); };
-  require(!columns.empty() && std::ranges::all_of(rows, in_range) && std::ranges::all_of(columns, in_range),
+  require(!columns.empty() && std::ranges::all_of(rows, in_range) &&
+              std::ranges::all_of(columns, in_range),
           "row numbers are out of range");
   return float32 && held.kernel->fast() ? use(*held.kernel->fast()) : use(held.kernel->exact());
 }
 
-py::tuple kernel_block(const HeldKernel& held, const Array<Index>& rows, const Array<Index>& columns,
-                       bool float32) {
+py::tuple kernel_block(const HeldKernel& held, const Array<Index>& rows,
+                       const Array<Index>& columns, bool float32) {
   return with_gram(held, float32, span_of(rows), span_of(columns), [&]<class T>(Gram<T>& gram) {
     Array<T> values({rows.size(), columns.size()});
     Array<double> bounds({rows.size(), columns.size()});
@@ -30,7 +31,8 @@ py::tuple kernel_block(const HeldKernel& held, const Array<Index>& rows, const A
     for (py::ssize_t r = 0; r < rows.size(); ++r) {
       starts.push_back(values.mutable_data(r));
       for (py::ssize_t c = 0; c < columns.size(); ++c) {
-        bounds.mutable_at(r, c) = gram.traits().error[rows.data()[r]] * gram.traits().size[columns.data()[c]];
+        bounds.mutable_at(r, c) =
+            gram.traits().error[rows.data()[r]] * gram.traits().size[columns.data()[c]];
       }
     }
     Workers workers(1);
@@ -53,7 +55,8 @@ Array<double> kernel_sums(const HeldKernel& held, const Array<Index>& sources,
 }
 
 // For each key in turn: whether it was found, and its slot.
-std::vector<std::pair<bool, std::size_t>> replay_lru(std::size_t capacity, const std::vector<Index>& keys) {
+std::vector<std::pair<bool, std::size_t>> replay_lru(std::size_t capacity,
+                                                     const std::vector<Index>& keys) {
   require(capacity > 0, "the capacity must be positive");
   Lru lru(capacity);
   std::vector<std::pair<bool, std::size_t>> trace;

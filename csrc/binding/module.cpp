@@ -40,7 +40,8 @@ void bind_summaries(py::module_& module) {
       "all_finite",
       [](const py::object& rows, int threads) {
         const HeldMatrix data(rows);
-        return without_gil(threads, [&](Workers& workers) { return all_finite(data.view(), workers); });
+        return without_gil(threads,
+                           [&](Workers& workers) { return all_finite(data.view(), workers); });
       },
       "rows"_a, "threads"_a);
   module.def(
@@ -58,7 +59,8 @@ void bind_summaries(py::module_& module) {
       [](const py::array& table, int threads) {
         const HeldMatrix data(table);
         require(data.view().height == data.view().width, "the matrix must be square");
-        return without_gil(threads, [&](Workers& workers) { return asymmetry(data.view(), workers); });
+        return without_gil(threads,
+                           [&](Workers& workers) { return asymmetry(data.view(), workers); });
       },
       "table"_a, "threads"_a);
 }

@@ -51,11 +51,12 @@ class HeldMachine {
       return model;
     }
     model.coefficients = span_of(*coefficients_);
-    require(model.coefficients.size() == coefficient_rows(classes) * count &&
-                support_sizes_.size() == std::max<std::size_t>(classes, 1) &&
-                std::ranges::min(support_sizes_) >= 0 &&
-                std::accumulate(support_sizes_.begin(), support_sizes_.end(), std::size_t{0}) == count,
-            "the model's coefficients, support vectors and their counts do not agree");
+    require(
+        model.coefficients.size() == coefficient_rows(classes) * count &&
+            support_sizes_.size() == std::max<std::size_t>(classes, 1) &&
+            std::ranges::min(support_sizes_) >= 0 &&
+            std::accumulate(support_sizes_.begin(), support_sizes_.end(), std::size_t{0}) == count,
+        "the model's coefficients, support vectors and their counts do not agree");
     return model;
   }
 
@@ -108,7 +109,8 @@ void bind_prediction(py::module_& module) {
   py::class_<HeldMachine>(module, "Machine")
       .def(py::init<const py::object&, const Kernel&, std::size_t, const Array<Index>&,
                     std::optional<Array<double>>, Array<double>>(),
-           "vectors"_a, "kernel"_a, "classes"_a, "support_sizes"_a, "coefficients"_a, "intercepts"_a)
+           "vectors"_a, "kernel"_a, "classes"_a, "support_sizes"_a, "coefficients"_a,
+           "intercepts"_a)
       .def("decide", &HeldMachine::decide, "rows"_a, "threads"_a)
       .def("classify", &HeldMachine::classify, "rows"_a, "threads"_a);
   module.def("elect_classes", elect_classes, "decisions"_a, "classes"_a);

@@ -19,7 +19,8 @@ std::unique_ptr<HeldKernel> kernel_of_rows(const py::object& rows, const Kernel&
                                            bool zero_sum, int threads) {
   auto held = std::make_unique<HeldKernel>();
   const Matrix& data = held->data.emplace(rows).view();
-  without_gil(threads, [&](Workers& workers) { held->kernel.emplace(data, kernel, zero_sum, workers); });
+  without_gil(threads,
+              [&](Workers& workers) { held->kernel.emplace(data, kernel, zero_sum, workers); });
   return held;
 }
 
@@ -32,12 +33,15 @@ std::unique_ptr<HeldKernel> kernel_of_table(const py::array& table) {
 }
 
 std::unique_ptr<HeldKernel> kernel_of_callback(const py::function& function,
-                                               const Array<double>& diagonal) {
+                                               const Array<double>& diagonal,
+                                               std::size_t cache_bytes) {
   auto held = std::make_unique<HeldKernel>();
   held->kernel.emplace(
       [function](Indices rows, Indices columns, double* const* out) {
         const py::gil_scoped_acquire acquire;
-        const auto copy = [](Indices indices) { return Array<Index>(std::ssize(indices), indices.data()); };
+        const auto copy = [](Indices indices) {
+          return Array<Index>(std::ssize(indices), indices.data());
+        };
         const Array<double> block(function(copy(rows), copy(columns)));
         require(span_of(block).size() == rows.size() * columns.size(),
                 "the kernel returned the wrong number of values");
@@ -45,7 +49,7 @@ std::unique_ptr<HeldKernel> kernel_of_callback(const py::function& function,
           std::copy_n(block.data() + r * columns.size(), columns.size(), out[r]);
         }
       },
-      span_of(diagonal));
+      span_of(diagonal), cache_bytes);
   return held;
 }
 
@@ -65,8 +69,9 @@ SolverOptions solver_options(const Settings& settings) {
   options.cache_bytes = settings.cache_bytes;
   if (settings.max_iter >= 0) options.max_steps = settings.max_iter;
   if (settings.max_time < kForever) {
-    options.deadline = std::chrono::steady_clock::now() +
-                       std::chrono::nanoseconds(std::llround(std::max(0.0, settings.max_time) * 1e9));
+    options.deadline =
+        std::chrono::steady_clock::now() +
+        std::chrono::nanoseconds(std::llround(std::max(0.0, settings.max_time) * 1e9));
   }
   return options;
 }
@@ -74,14 +79,16 @@ SolverOptions solver_options(const Settings& settings) {
 void check(const TrainingJob& job, std::size_t n) {
   const auto all = [](const auto& range, auto test) { return std::ranges::all_of(range, test); };
   const auto finite = [](double x) { return std::isfinite(x); };
-  require(n > 0 && job.y.size() == n && all(job.y, finite), "y needs one finite value for each row");
+  require(n > 0 && job.y.size() == n && all(job.y, finite),
+          "y needs one finite value for each row");
   require(job.classes != 1 && job.classes <= 1 << 15, "the number of classes is out of range");
   require(job.classes == 0 ||
               all(job.y, [&](double y) { return y >= 0 && y < static_cast<double>(job.classes); }),
           "class numbers are out of range");
   require(!job.weightings.empty() && !job.path.empty(), "there is nothing to train");
   for (const auto weights : job.weightings) {
-    require(weights.size() == n && all(weights, [](double w) { return w >= 0 && std::isfinite(w); }) &&
+    require(weights.size() == n &&
+                all(weights, [](double w) { return w >= 0 && std::isfinite(w); }) &&
                 std::ranges::max(weights) > 0,
             "weights must be finite and not negative, one for each row, and not all zero");
   }
@@ -92,10 +99,12 @@ void check(const TrainingJob& job, std::size_t n) {
                 f.epsilon >= 0,
             "the formulation is invalid");
   }
-  require(job.guess.empty() || (job.guess.size() == coefficient_rows(job.classes) * n && all(job.guess, finite)),
+  require(job.guess.empty() ||
+              (job.guess.size() == coefficient_rows(job.classes) * n && all(job.guess, finite)),
           "the starting coefficients do not match the rows");
-  require(job.folds.empty() || (job.folds.size() == n && job.classes > 0 &&
-                                all(job.folds, [&](Index f) { return f >= 0 && std::cmp_less(f, n + 16); })),
+  require(job.folds.empty() ||
+              (job.folds.size() == n && job.classes > 0 &&
+               all(job.folds, [&](Index f) { return f >= 0 && std::cmp_less(f, n + 16); })),
           "folds need a classifier, and a fold number for each row");
 }
 
@@ -107,29 +116,33 @@ py::dict to_dict(TrainedModel model, std::size_t classes, std::size_t n) {
   };
   const std::size_t height = coefficient_rows(classes);
   const std::size_t width = model.support.size();
-  py::dict result("support"_a = to_array(std::move(model.support)),
-                  "support_sizes"_a = to_array(std::move(model.support_sizes)),
-                  "coefficients"_a = to_array(std::move(model.coefficients), {height, width}),
-                  "intercepts"_a = per_pair([](const Fit& f) { return f.intercept; }),
-                  "gaps"_a = per_pair([](const Fit& f) { return f.gap; }),
-                  "objectives"_a = per_pair([](const Fit& f) { return f.objective; }),
-                  "squared_norms"_a = per_pair([](const Fit& f) { return f.squared_norm; }),
-                  "steps"_a = per_pair([](const Fit& f) { return f.steps; }),
-                  "stops"_a = per_pair([](const Fit& f) { return static_cast<std::uint8_t>(f.stop); }),
-                  "held_out"_a = py::none());
-  if (!model.held_out.empty()) result["held_out"] = to_array(std::move(model.held_out), {height, n});
+  py::dict result(
+      "support"_a = to_array(std::move(model.support)),
+      "support_sizes"_a = to_array(std::move(model.support_sizes)),
+      "coefficients"_a = to_array(std::move(model.coefficients), {height, width}),
+      "intercepts"_a = per_pair([](const Fit& f) { return f.intercept; }),
+      "gaps"_a = per_pair([](const Fit& f) { return f.gap; }),
+      "objectives"_a = per_pair([](const Fit& f) { return f.objective; }),
+      "squared_norms"_a = per_pair([](const Fit& f) { return f.squared_norm; }),
+      "steps"_a = per_pair([](const Fit& f) { return f.steps; }),
+      "stops"_a = per_pair([](const Fit& f) { return static_cast<std::uint8_t>(f.stop); }),
+      "held_out"_a = py::none());
+  if (!model.held_out.empty())
+    result["held_out"] = to_array(std::move(model.held_out), {height, n});
   return result;
 }
 
 py::list train_models(const HeldKernel& held, const Array<double>& y, std::size_t classes,
                       const std::vector<Array<double>>& weightings, std::vector<Formulation> path,
-                      const Settings& settings, const std::optional<std::pair<Array<double>, double>>& guess,
+                      const Settings& settings,
+                      const std::optional<std::pair<Array<double>, double>>& guess,
                       const std::optional<Array<Index>>& folds,
                       const std::optional<py::function>& progress) {
   const TrainingKernel& kernel = *held.kernel;
   std::atomic<std::size_t> finished = 0;
   std::atomic<double> gap = kInfinity;
-  TrainingJob job{.y = span_of(y), .classes = classes, .path = std::move(path), .finished_pairs = &finished};
+  TrainingJob job{
+      .y = span_of(y), .classes = classes, .path = std::move(path), .finished_pairs = &finished};
   for (const Array<double>& weights : weightings) job.weightings.push_back(span_of(weights));
   if (guess) std::tie(job.guess, job.guess_C) = std::pair(span_of(guess->first), guess->second);
   if (folds) job.folds = span_of(*folds);
@@ -145,7 +158,8 @@ py::list train_models(const HeldKernel& held, const Array<double>& y, std::size_
       [&](Workers& workers) { return train(kernel, job, options, workers); }, report);
   report();
   py::list results;
-  for (TrainedModel& model : models) results.append(to_dict(std::move(model), classes, kernel.rows()));
+  for (TrainedModel& model : models)
+    results.append(to_dict(std::move(model), classes, kernel.rows()));
   return results;
 }
 
@@ -166,11 +180,12 @@ void bind_training(py::module_& module) {
   py::class_<HeldKernel>(module, "TrainingKernel")
       .def_static("of_rows", kernel_of_rows, "rows"_a, "kernel"_a, "zero_sum"_a, "threads"_a)
       .def_static("of_table", kernel_of_table, "table"_a)
-      .def_static("of_callback", kernel_of_callback, "function"_a, "diagonal"_a)
+      .def_static("of_callback", kernel_of_callback, "function"_a, "diagonal"_a, "cache_bytes"_a)
       .def(
           "tabulate",
           [](HeldKernel& held, std::size_t bytes, int threads) {
-            return without_gil(threads, [&](Workers& workers) { return held.kernel->tabulate(bytes, workers); });
+            return without_gil(
+                threads, [&](Workers& workers) { return held.kernel->tabulate(bytes, workers); });
           },
           "cache_bytes"_a, "threads"_a);
   module.def("train", train_models, "kernel"_a, "y"_a, "classes"_a, "weightings"_a, "path"_a,

@@ -1,37 +1,53 @@
 #include "kernel/cached_gram.hpp"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "kernel/stored_rows.hpp"
 
 namespace widemargin {
 
 template <class T>
-std::vector<Index> CachedGram<T>::places_of(Indices wanted) const {
-  if (columns_.empty()) return {};
-  std::vector<Index> places(wanted.size());
-  for (std::size_t i = 0; i < wanted.size(); ++i) {
-    places[i] = place_of_row_[wanted[i]];
-    if (places[i] < 0) return {};
-  }
-  return places;
+CachedGram<T>::CachedGram(Gram<T>& source, std::size_t most_columns, Buffer<std::byte>& storage,
+                          std::size_t bytes)
+    : source_(source),
+      most_columns_(most_columns),
+      storage_(storage),
+      bytes_(bytes),
+      place_of_row_(source.traits().rows, -1) {
+  restart(most_columns);
 }
 
 template <class T>
-void CachedGram<T>::restart_with(Indices columns) {
+void CachedGram<T>::restart(std::size_t room) {
+  for (const Index column : columns_) place_of_row_[column] = -1;
   columns_.clear();
-  place_of_row_.assign(traits().rows, -1);
-  for (const Index column : columns) {
-    if (place_of_row_[column] >= 0) continue;
-    place_of_row_[column] = static_cast<Index>(columns_.size());
-    columns_.push_back(column);
-  }
-  // An odd number of cache lines, so that the same column of different rows falls in different sets.
+  // An odd number of cache lines, so that the same column of different rows falls in different
+  // sets.
   constexpr std::size_t kLine = 64 / sizeof(T);
-  stride_ = (divide_up(columns_.size(), kLine) | 1) * kLine;
+  stride_ = (divide_up(room, kLine) | 1) * kLine;
   const std::size_t row_bytes = stride_ * sizeof(T);
-  lru_ = Lru(std::max(kFewestRows, std::min(bytes_ / row_bytes, traits().rows)));
-  storage_.reserve(lru_.capacity() * row_bytes);
+  lru_ = Lru(std::max(kFewestRows, std::min(bytes_ / row_bytes, most_columns_)));
+  filled_.assign(lru_.capacity(), 0);
+  // Untouched pages are free, and one size for all restarts keeps the touched ones.
+  const std::size_t everything = most_columns_ * (most_columns_ + 2 * kLine);
+  storage_.reserve(
+      std::max(kFewestRows * row_bytes, std::min(bytes_ / sizeof(T), everything) * sizeof(T)));
+}
+
+template <class T>
+std::vector<Index> CachedGram<T>::place(Indices columns) {
+  std::vector<Index> places(columns.size());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (place_of_row_[columns[i]] < 0) {
+      if (columns_.size() == stride_) return {};
+      columns_.push_back(columns[i]);
+      place_of_row_[columns[i]] = static_cast<Index>(columns_.size() - 1);
+    }
+    places[i] = place_of_row_[columns[i]];
+  }
+  return places;
 }
 
 template <class T>
@@ -40,21 +56,37 @@ T* CachedGram<T>::slot(std::size_t number) const {
 }
 
 template <class T>
-std::vector<const T*> CachedGram<T>::fetch(Indices sources, Workers& workers) {
+std::vector<const T*> CachedGram<T>::fetch(Indices sources, std::size_t length, Workers& workers) {
+  struct Shortfall {
+    std::vector<Index> sources;
+    std::vector<T*> ends;
+  };
+  std::map<std::size_t, Shortfall> by_filled;
   for (const Index source : sources) lru_.find(source);  // so that no hit is evicted below
   std::vector<const T*> rows;
-  std::vector<Index> missing;
-  std::vector<T*> vacant;
   for (const Index source : sources) {
-    if (const auto found = lru_.find(source)) {
-      rows.push_back(slot(*found));
-    } else {
-      missing.push_back(source);
-      vacant.push_back(slot(lru_.insert(source)));
-      rows.push_back(vacant.back());
-    }
+    const auto found = lru_.find(source);
+    const std::size_t number = found ? *found : lru_.insert(source);
+    if (!found) filled_[number] = 0;
+    rows.push_back(slot(number));
+    if (filled_[number] >= length) continue;
+    Shortfall& shortfall = by_filled[filled_[number]];
+    shortfall.sources.push_back(source);
+    shortfall.ends.push_back(slot(number) + filled_[number]);
+    filled_[number] = length;
   }
-  if (!missing.empty()) source_.block(missing, columns_, vacant.data(), workers);
+  // Each stretch of columns is computed once, for all the rows that lack it.
+  Shortfall lacking;
+  for (auto next = by_filled.begin(); next != by_filled.end();) {
+    const auto& [begin, shortfall] = *next++;
+    const std::size_t end = next == by_filled.end() ? length : next->first;
+    lacking.sources.insert(lacking.sources.end(), shortfall.sources.begin(),
+                           shortfall.sources.end());
+    lacking.ends.insert(lacking.ends.end(), shortfall.ends.begin(), shortfall.ends.end());
+    source_.block(lacking.sources, Indices(columns_).subspan(begin, end - begin),
+                  lacking.ends.data(), workers);
+    for (T*& row_end : lacking.ends) row_end += end - begin;
+  }
   return rows;
 }
 
@@ -62,30 +94,34 @@ template <class T>
 void CachedGram<T>::add_sums(Indices sources, std::span<const double> weights, Indices targets,
                              double* sums, Workers& workers) {
   if (sources.empty() || targets.empty()) return;
-  std::vector<Index> places = places_of(targets);
+  std::vector<Index> places = place(targets);
   const auto missing = static_cast<std::size_t>(
       std::ranges::count_if(sources, [&](Index source) { return !lru_.find(source); }));
-  const bool overflows = lru_.size() + missing > lru_.capacity();
-  if (places.empty() || (overflows && 2 * targets.size() <= columns_.size())) {
-    restart_with(targets);
-    places = places_of(targets);
+  const std::size_t room = std::min(most_columns_, targets.size() * (places.empty() ? 4 : 2) / 2);
+  if (places.empty() || (lru_.size() + missing > lru_.capacity() && 2 * room <= stride_)) {
+    restart(room);
+    places = place(targets);
   }
+  const std::size_t length = std::ranges::max(places) + 1;
   for (std::size_t first = 0; first < sources.size(); first += lru_.capacity()) {
     const Indices batch = sources.subspan(first, std::min(lru_.capacity(), sources.size() - first));
-    add_stored_rows<T>(fetch(batch, workers), weights.data() + first, columns_.size(), places, sums,
+    add_stored_rows<T>(fetch(batch, length, workers), weights.data() + first, length, places, sums,
                        workers);
   }
 }
 
 template <class T>
 void CachedGram<T>::block(Indices rows, Indices columns, T* const* out, Workers& workers) {
-  const std::vector<Index> places = places_of(columns);
+  std::vector<Index> places(columns.size());
+  std::ranges::transform(columns, places.begin(), [&](Index row) { return place_of_row_[row]; });
+  const auto [first, last] = std::ranges::minmax(places);
   std::vector<const T*> held;
   std::vector<T*> held_out;
   std::vector<Index> missing;
   std::vector<T*> missing_out;
   for (std::size_t r = 0; r < rows.size(); ++r) {
-    if (const auto found = places.empty() ? std::nullopt : lru_.find(rows[r])) {
+    const auto found = lru_.find(rows[r]);
+    if (found && first >= 0 && std::cmp_less(last, filled_[*found])) {
       held.push_back(slot(*found));
       held_out.push_back(out[r]);
     } else {
@@ -99,7 +135,11 @@ void CachedGram<T>::block(Indices rows, Indices columns, T* const* out, Workers&
 
 template <class T>
 void CachedGram<T>::square(Indices rows, T* out, std::size_t stride, Workers& workers) {
-  if (lru_.size() == 0) return source_.square(rows, out, stride, workers);
+  // The source computes only half of a square, so reading pays when most rows are held.
+  const auto held =
+      std::ranges::count_if(rows, [&](Index row) { return lru_.find(row).has_value(); });
+  if (2 * static_cast<std::size_t>(held) <= rows.size())
+    return source_.square(rows, out, stride, workers);
   Gram<T>::square(rows, out, stride, workers);
 }
 

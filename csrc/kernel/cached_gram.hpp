@@ -11,15 +11,16 @@ namespace widemargin {
 
 // Keeps the most recently used rows of another Gram, for one solver at a time.
 //
-// All cached rows span the same columns: the first targets asked for, until those no longer cover a
-// request, or until the cache is full and the solver has shrunk to far fewer. Results have the same
-// bits whatever the cache holds.
+// Columns are laid out in the order in which they were first asked for, and a row is computed only
+// as far as it has been needed. When the cache is full and the solver has shrunk to far fewer
+// columns, it starts again with shorter rows. Results have the same bits whatever the cache holds.
 template <class T>
 class CachedGram : public Gram<T> {
  public:
-  // Rows live in `storage`, within `bytes`, except that there is always room for kFewestRows.
-  CachedGram(Gram<T>& source, Buffer<std::byte>& storage, std::size_t bytes)
-      : source_(source), storage_(storage), bytes_(bytes) {}
+  // Rows of up to `most_columns` live in `storage`, within `bytes`, except that there is always
+  // room for kFewestRows.
+  CachedGram(Gram<T>& source, std::size_t most_columns, Buffer<std::byte>& storage,
+             std::size_t bytes);
 
   void block(Indices rows, Indices columns, T* const* out, Workers& workers) override;
   void square(Indices rows, T* out, std::size_t stride, Workers& workers) override;
@@ -30,20 +31,22 @@ class CachedGram : public Gram<T> {
   static constexpr std::size_t kFewestRows = 16;
 
  private:
-  // Where each wanted column lies in a cached row; empty if one of them does not.
-  std::vector<Index> places_of(Indices wanted) const;
-  void restart_with(Indices columns);
+  void restart(std::size_t room);
+  // Where each column lies in a cached row, giving new ones a place; empty if there is no room.
+  std::vector<Index> place(Indices columns);
   T* slot(std::size_t number) const;
-  // The rows of at most capacity sources, computing those that are missing.
-  std::vector<const T*> fetch(Indices sources, Workers& workers);
+  // The rows of at most capacity sources, computed at least as far as `length`.
+  std::vector<const T*> fetch(Indices sources, std::size_t length, Workers& workers);
 
   Gram<T>& source_;
+  std::size_t most_columns_;
   Buffer<std::byte>& storage_;
   std::size_t bytes_;
   std::vector<Index> columns_;
   std::vector<Index> place_of_row_;
   std::size_t stride_ = 0;
   Lru lru_;
+  std::vector<std::size_t> filled_;  // for each slot
 };
 
 }  // namespace widemargin

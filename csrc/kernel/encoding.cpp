@@ -22,6 +22,13 @@ constexpr double kLargestInflation = 16;
 template <class T>
 constexpr bool kIsFloat = std::is_same_v<T, float>;
 
+constexpr double kShapeRoundings = 8;
+
+// A small first-order bound needs little added to cover the higher orders; a large one is useless.
+double to_all_orders(double first_order) {
+  return first_order < 0.04 ? 1.1 * first_order : kInfinity;
+}
+
 struct Survey {
   std::vector<double> mean;
   double entries = 0;       // non-zeros per row
@@ -143,13 +150,14 @@ double Encoding::size(double norm) const {
   }
 }
 
+double Encoding::product_roundings(std::size_t entries) const {
+  return static_cast<double>(
+      sparse_ ? entries : std::min(width_, simd::kFeatureRun) + width_ / simd::kFeatureRun);
+}
+
 template <class T>
 double Encoding::error(double norm, std::size_t entries) const {
-  constexpr double kShapeRoundings = 8;
-  constexpr double kHigherOrders = 1.1;  // valid while the first-order bound is below kLinearRange
-  constexpr double kLinearRange = 0.04;
-  const auto terms = static_cast<double>(
-      sparse_ ? entries : std::min(width_, simd::kFeatureRun) + width_ / simd::kFeatureRun);
+  const double terms = product_roundings(entries);
   const double x = scaled_norm<T>(norm);
   double roundings = kShapeRoundings;
   if (kernel_.type == KernelType::rbf) {
@@ -161,9 +169,22 @@ double Encoding::error(double norm, std::size_t entries) const {
   } else {
     roundings += (terms + 6) * (kernel_.type == KernelType::poly ? kernel_.degree : 1);
   }
-  const double relative = roundings * kRoundoff<T>;
-  if (relative < kLinearRange) return kHigherOrders * relative * size<T>(norm);
-  return kernel_.uses_distance() ? 1 : kInfinity;
+  const double bound = to_all_orders(roundings * kRoundoff<T>);
+  if (kernel_.uses_distance()) return std::min(bound, 1.0);
+  return std::isinf(bound) ? bound : bound * size<T>(norm);
+}
+
+// The same terms, taken at the distance where K falls to kTail instead of at their products' peaks.
+template <class T>
+double Encoding::relative_error(double norm, std::size_t entries) const {
+  constexpr double kExponent = 16;
+  const double terms = product_roundings(entries);
+  const double x = scaled_norm<T>(norm);
+  const double cross = uses_l1_norm() ? 0 : std::sqrt(x * kExponent);
+  const double from_inputs = uses_l1_norm() ? 2 * x : 4 * cross;
+  const double from_measure =
+      by_norms_ ? (2 * terms + 4) * (x + cross) + 6 * kExponent : (terms + 5) * kExponent;
+  return to_all_orders((kShapeRoundings + from_inputs + from_measure) * kRoundoff<T>);
 }
 
 template <class T>
@@ -195,14 +216,15 @@ double Encoding::nanoseconds_per_value() const {
   return (0.06 + 0.009 * features) * (sizeof(T) == sizeof(float) ? 1 : 2);
 }
 
-#define WIDEMARGIN_INSTANTIATE(T)                                  \
-  template std::span<const double> Encoding::centre<T>() const;    \
-  template double Encoding::multiplier<T>() const;                 \
-  template simd::Formula<T> Encoding::formula<T>() const;          \
-  template double Encoding::size<T>(double) const;                 \
-  template double Encoding::error<T>(double, std::size_t) const;   \
-  template double Encoding::typical_roundings<T>() const;          \
+#define WIDEMARGIN_INSTANTIATE(T)                                \
+  template std::span<const double> Encoding::centre<T>() const;  \
+  template double Encoding::multiplier<T>() const;               \
+  template simd::Formula<T> Encoding::formula<T>() const;        \
+  template double Encoding::size<T>(double) const;               \
+  template double Encoding::error<T>(double, std::size_t) const; \
+  template double Encoding::typical_roundings<T>() const;        \
   template double Encoding::nanoseconds_per_value<T>() const;
+template double Encoding::relative_error<float>(double, std::size_t) const;
 WIDEMARGIN_INSTANTIATE(float)
 WIDEMARGIN_INSTANTIATE(double)
 

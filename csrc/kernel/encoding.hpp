@@ -39,6 +39,12 @@ class Encoding {
   template <class T>
   double error(double norm, std::size_t entries) const;
 
+  // For a distance kernel, a bound r(x) with |computed K(x, y) − K(x, y)| ≤ r(x) (K(x, y) + kTail).
+  // It is the sharper one when most values are small.
+  static constexpr double kTail = 1.2e-7;
+  template <class T>
+  double relative_error(double norm, std::size_t entries) const;
+
   // The usual error of a kernel value relative to s(x) s(y), in roundings.
   template <class T>
   double typical_roundings() const;
@@ -54,6 +60,7 @@ class Encoding {
  private:
   template <class T>
   double scaled_norm(double norm) const;
+  double product_roundings(std::size_t entries) const;
 
   Kernel kernel_;
   std::size_t width_;
@@ -61,7 +68,7 @@ class Encoding {
   bool by_norms_ = false;  // distances come from norms and a product, not from differences
   double entries_per_row_ = 0;
   double float32_gamma_ = 0;  // what float32 rows have not absorbed
-  double typical_norm_ = 0;  // γ times the mean norm of the encoded rows
+  double typical_norm_ = 0;   // γ times the mean norm of the encoded rows
   std::vector<double> centre_;
 };
 

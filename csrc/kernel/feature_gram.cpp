@@ -4,7 +4,6 @@
 #include <cmath>
 #include <type_traits>
 
-#include "base/tune.hpp"
 #include "simd/dispatch.hpp"
 
 namespace widemargin {
@@ -12,6 +11,8 @@ namespace {
 
 // Panels are packed this much at a time, which bounds the memory whatever the number of rows.
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20;
+// Writing a value to the cache and reading it back takes about this long.
+constexpr double kCacheNanoseconds = 0.8;
 // Streamed rows are shared out in whole tiles, and whole squares to transpose.
 constexpr std::size_t kRowGrain = 48;
 
@@ -32,8 +33,6 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
   traits_.sum_error = simd::kSumRoundings * kRoundoff<T>;
   traits_.typical_error = encoding.typical_roundings<T>() * kRoundoff<T>;
   traits_.nanoseconds_per_value = encoding.nanoseconds_per_value<T>();
-  // Reading a value back from memory, after having written it, takes about this long.
-  const double kCacheNanoseconds = tune("CACHE_NS", 0.8);
   traits_.worth_caching = encoding.nanoseconds_per_value<float>() > kCacheNanoseconds;
 
   std::vector<double> norms(n);
@@ -80,16 +79,19 @@ void FeatureGram<T>::sweep(Indices packed, const double* weights, Indices stream
       for (std::size_t p = begin; p < end; ++p) {
         const std::size_t first = start + p * capacity;
         panels[p].pack(encoded(packed.subspan(first, std::min(capacity, start + size - first))));
-        if (weights) panels[p].weigh(weights + first, 1, 0);
+        if (weights) panels[p].weigh({weights + first, panels[p].count()});
       }
     });
     const double row_each = static_cast<double>(size + 32) * traits_.nanoseconds_per_value;
-    workers.for_ranges(streamed.size(), kRowGrain, row_each, [&](std::size_t begin, std::size_t end) {
-      for (std::size_t first = begin; first < end; first += pass) {
-        const simd::Rows<T> rows = encoded(streamed.subspan(first, std::min(pass, end - first)));
-        for (std::size_t p = 0; p < count; ++p) use(panels[p], start + p * capacity, rows, first);
-      }
-    });
+    workers.for_ranges(streamed.size(), kRowGrain, row_each,
+                       [&](std::size_t begin, std::size_t end) {
+                         for (std::size_t first = begin; first < end; first += pass) {
+                           const simd::Rows<T> rows =
+                               encoded(streamed.subspan(first, std::min(pass, end - first)));
+                           for (std::size_t p = 0; p < count; ++p)
+                             use(panels[p], start + p * capacity, rows, first);
+                         }
+                       });
   }
 }
 
@@ -116,8 +118,8 @@ void FeatureGram<T>::square(Indices rows, T* out, std::size_t stride, Workers& w
           panel.values(formula_, slice(pass, top - row, pass.count), starts[top] + column, stride);
           const std::size_t below = std::max(row, column + panel.count());
           if (below >= end) return;
-          simd::typed_loops<T>().transpose(starts[below] + column, stride, end - below, panel.count(),
-                                           &starts[column], below);
+          simd::typed_loops<T>().transpose(starts[below] + column, stride, end - below,
+                                           panel.count(), &starts[column], below);
         });
 }
 

@@ -22,10 +22,10 @@ class FeatureGram : public Gram<T> {
   const typename Gram<T>::Traits& traits() const override { return traits_; }
 
   double largest_norm() const { return largest_norm_; }
-
- protected:
   // The encoded rows if they are kept, else the caller's.
   Matrix stored_rows() const { return keeps_copy_ ? copy_.matrix() : data_; }
+
+ protected:
   typename Gram<T>::Traits& editable_traits() { return traits_; }
 
  private:

@@ -16,8 +16,8 @@ std::vector<T*> row_starts(T* matrix, std::size_t rows, std::size_t stride) {
   return starts;
 }
 
-// The kernel matrix K of the training rows, in precision T. It is asked for blocks, never for single
-// values, and a value's bits do not depend on the block that it comes in.
+// The kernel matrix K of the training rows, in precision T. It is asked for blocks, never for
+// single values, and a value's bits do not depend on the block that it comes in.
 template <class T>
 class Gram {
  public:

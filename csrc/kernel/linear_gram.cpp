@@ -5,7 +5,9 @@
 namespace widemargin {
 
 LinearGram::LinearGram(const Matrix& data, const Encoding& encoding, Workers& workers)
-    : FeatureGram(data, encoding, workers), centre_(encoding.centre<double>()), rows_(stored_rows(), centre_) {
+    : FeatureGram(data, encoding, workers),
+      centre_(encoding.centre<double>()),
+      rows_(stored_rows(), centre_) {
   if (data.is_sparse() && !encoding.is_sparse()) {
     densified_.assign_all(data, encoding, workers);
     rows_ = LinearRows(densified_.matrix(), {});

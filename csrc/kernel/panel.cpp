@@ -7,7 +7,7 @@
 namespace widemargin {
 namespace {
 
-constexpr std::size_t kPanelBytes = 20 << 10;   // leaves room in a 32 KB L1 cache
+constexpr std::size_t kPanelBytes = 20 << 10;  // leaves room in a 32 KB L1 cache
 constexpr std::size_t kPassBytes = 256 << 10;  // leaves room in a 512 KB L2 cache
 
 // This thread's map from columns to slots, all zero between uses. Panels list their columns and
@@ -67,7 +67,8 @@ void Panel<T>::pack(const simd::Rows<T>& rows) {
   count_ = rows.count;
   lanes_ = round_up(count_, simd::typed_loops<T>().vector_lanes);
   std::fill_n(norms_.reserve(lanes_), lanes_, T{0});
-  for (std::size_t lane = 0; lane < count_; ++lane) norms_[lane] = rows.norms[row_number(rows, lane)];
+  for (std::size_t lane = 0; lane < count_; ++lane)
+    norms_[lane] = rows.norms[row_number(rows, lane)];
   if (rows.offsets) return pack_sparse(rows);
   T* const values = values_.reserve(rows.width * lanes_);
   // A few features at a time, so that the lines being written stay in the L1 cache.
@@ -102,16 +103,17 @@ void Panel<T>::pack_sparse(const simd::Rows<T>& rows) {
   });
   const std::size_t size = (columns_.size() + 1) * lanes_;
   std::fill_n(values_.reserve(size), size, T{0});
-  for_each_entry(
-      [&](std::size_t lane, Index column, T value) { values_[slots[column] * lanes_ + lane] = value; });
+  for_each_entry([&](std::size_t lane, Index column, T value) {
+    values_[slots[column] * lanes_ + lane] = value;
+  });
 }
 
 template <class T>
-void Panel<T>::weigh(const double* weights, std::size_t outputs, std::size_t stride) {
-  outputs_ = outputs;
-  std::fill_n(weights_.reserve(outputs * lanes_), outputs * lanes_, T{0});
-  for (std::size_t o = 0; o < outputs; ++o) {
-    std::copy_n(weights + o * stride, count_, weights_.data() + o * lanes_);
+void Panel<T>::weigh(std::span<const double> weights) {
+  outputs_ = weights.size() / count_;
+  std::fill_n(weights_.reserve(outputs_ * lanes_), outputs_ * lanes_, T{0});
+  for (std::size_t o = 0; o < outputs_; ++o) {
+    std::copy_n(&weights[o * count_], count_, weights_.data() + o * lanes_);
   }
 }
 

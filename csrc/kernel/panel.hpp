@@ -22,8 +22,8 @@ class Panel {
 
   void pack(const simd::Rows<T>& rows);
 
-  // Sets the lanes' weights: output o gives lane i the weight weights[o · stride + i].
-  void weigh(const double* weights, std::size_t outputs, std::size_t stride);
+  // Sets the lanes' weights: output o gives lane i the weight weights[o · count() + i].
+  void weigh(std::span<const double> weights);
 
   std::size_t count() const { return count_; }
   std::size_t lanes() const { return lanes_; }

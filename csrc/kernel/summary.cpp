@@ -43,9 +43,10 @@ double asymmetry_of(const S* table, std::size_t n, Workers& workers) {
                         sum_of(kSide, [&](std::size_t c) { return poison[c]; });
     magnitudes[band] = *std::ranges::max_element(magnitude);
   };
-  workers.for_ranges(bands, 1, static_cast<double>(kSide * n), [&](std::size_t begin, std::size_t end) {
-    for (std::size_t band = begin; band < end; ++band) scan_band(band);
-  });
+  workers.for_ranges(bands, 1, static_cast<double>(kSide * n),
+                     [&](std::size_t begin, std::size_t end) {
+                       for (std::size_t band = begin; band < end; ++band) scan_band(band);
+                     });
   if (std::ranges::any_of(differences, [](double d) { return std::isnan(d); })) return NAN;
   const double difference = std::ranges::max(differences);
   return difference == 0 ? 0 : difference / std::ranges::max(magnitudes);
@@ -89,9 +90,12 @@ double weighted_variance(const Matrix& data, std::span<const double> weights, Wo
   });
   const double total = sum_of(n, [&](std::size_t i) { return weights[i]; });
   const double mean = sum_of(n, [&](std::size_t i) { return weights[i] * means[i]; }) / total;
-  const double variance = sum_of(n, [&](std::size_t i) {
-                            return weights[i] * (deviations[i] + (means[i] - mean) * (means[i] - mean));
-                          }) / total;
+  const double variance =
+      sum_of(n,
+             [&](std::size_t i) {
+               return weights[i] * (deviations[i] + (means[i] - mean) * (means[i] - mean));
+             }) /
+      total;
   // Constant data leaves only the rounding of its mean.
   const double residue = 8 * kRoundoff<double> * mean;
   return variance <= residue * residue ? 0 : variance;

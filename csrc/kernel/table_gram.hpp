@@ -13,9 +13,10 @@ namespace widemargin {
 template <class T, class S>
 class TableGram : public Gram<T> {
  public:
-  // Picking a working set's block out of a large table misses the processor's cache, so `blocks` may
-  // compute those instead. They only steer the steps, and need not agree to the last bit.
-  TableGram(const S* values, std::size_t stride, typename Gram<T>::Traits traits, Gram<T>* blocks = nullptr)
+  // Picking a working set's block out of a large table misses the processor's cache, so `blocks`
+  // may compute those instead. They only steer the steps, and need not agree to the last bit.
+  TableGram(const S* values, std::size_t stride, typename Gram<T>::Traits traits,
+            Gram<T>* blocks = nullptr)
       : values_(values), stride_(stride), traits_(std::move(traits)), blocks_(blocks) {
     traits_.sum_error = kRoundoff<double>;
     traits_.worth_caching = false;
@@ -26,7 +27,8 @@ class TableGram : public Gram<T> {
   }
 
   void square(Indices rows, T* out, std::size_t stride, Workers& workers) override {
-    blocks_ ? blocks_->square(rows, out, stride, workers) : Gram<T>::square(rows, out, stride, workers);
+    blocks_ ? blocks_->square(rows, out, stride, workers)
+            : Gram<T>::square(rows, out, stride, workers);
   }
 
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,

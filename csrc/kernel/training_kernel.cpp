@@ -4,28 +4,30 @@
 #include <stdexcept>
 #include <utility>
 
-#include "base/tune.hpp"
 #include "kernel/cached_gram.hpp"
+#include "kernel/duplicates.hpp"
 #include "kernel/feature_gram.hpp"
 #include "kernel/table_gram.hpp"
 
 namespace widemargin {
 namespace {
 
+constexpr double kReadNanoseconds = 0.4;  // for a value from a table in memory
 // Kernel values up to the square of this leave the solver's sums and products room to spare.
 constexpr double kLargestSize = 1e75;
 
 class CallbackGram : public Gram<double> {
  public:
-  CallbackGram(TrainingKernel::Callback callback, std::span<const double> diagonal)
+  CallbackGram(TrainingKernel::Callback callback, std::span<const double> diagonal,
+               std::size_t cache_bytes)
       : callback_(std::move(callback)),
+        block_values_(std::min(kBlockValues, cache_bytes / sizeof(double))),
         traits_(given_kernel_traits(diagonal.size(), [&](std::size_t i) { return diagonal[i]; })) {
     traits_.worth_caching = true;
   }
 
   void block(Indices rows, Indices columns, double* const* out, Workers& workers) override {
-    // Small enough for the callback's own temporaries not to matter, and to keep Ctrl-C prompt.
-    const std::size_t step = std::max<std::size_t>(1, kBlockValues / columns.size());
+    const std::size_t step = std::max<std::size_t>(1, block_values_ / columns.size());
     for (std::size_t first = 0; first < rows.size(); first += step) {
       workers.checkpoint();
       callback_(rows.subspan(first, std::min(step, rows.size() - first)), columns, out + first);
@@ -35,15 +37,17 @@ class CallbackGram : public Gram<double> {
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
                 Workers& workers) override {
     Buffer<std::byte> storage;
-    CachedGram<double>(*this, storage, kBlockValues * sizeof(double))
+    CachedGram<double>(*this, targets.size(), storage, block_values_ * sizeof(double))
         .add_sums(sources, weights, targets, sums, workers);
   }
 
   const Traits& traits() const override { return traits_; }
 
  private:
+  // Small enough for the callback's own temporaries not to matter, and to keep Ctrl-C prompt.
   static constexpr std::size_t kBlockValues = std::size_t{1} << 20;
   TrainingKernel::Callback callback_;
+  std::size_t block_values_;
   Traits traits_;
 };
 
@@ -82,14 +86,17 @@ void fill_rounded(Gram<double>& exact, const std::vector<float*>& table, Workers
 TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool zero_sum,
                                Workers& workers)
     : encoding_(std::make_unique<Encoding>(data, kernel, zero_sum)) {
-  if (kernel.type == KernelType::linear) {
-    exact_ = std::make_unique<LinearGram>(data, *encoding_, workers);
-  } else {
-    exact_ = std::make_unique<FeatureGram<double>>(data, *encoding_, workers);
-    if (data.height > kSmallProblem) {
-      auto fast = std::make_unique<FeatureGram<float>>(data, *encoding_, workers);
-      if (encoding_->suits_float32(fast->largest_norm())) fast_ = std::move(fast);
-    }
+  const bool is_linear = kernel.type == KernelType::linear;
+  std::unique_ptr<FeatureGram<double>> exact =
+      is_linear ? std::make_unique<LinearGram>(data, *encoding_, workers)
+                : std::make_unique<FeatureGram<double>>(data, *encoding_, workers);
+  // The sparse copy, if there is one, is quicker to read again than a dense original.
+  const Matrix rows = exact->stored_rows();
+  exact_ = std::move(exact);
+  twins_ = find_twins(rows, workers);
+  if (!is_linear && data.height > kSmallProblem) {
+    auto fast = std::make_unique<FeatureGram<float>>(rows, *encoding_, workers);
+    if (encoding_->suits_float32(fast->largest_norm())) fast_ = std::move(fast);
   }
   if (!std::ranges::all_of(exact_->traits().size, [](double s) { return s < kLargestSize; })) {
     throw std::domain_error(
@@ -102,11 +109,12 @@ TrainingKernel::TrainingKernel(const Matrix& precomputed)
     : exact_(precomputed.is_float32 ? precomputed_gram<float>(precomputed)
                                     : precomputed_gram<double>(precomputed)) {}
 
-TrainingKernel::TrainingKernel(Callback callback, std::span<const double> diagonal)
-    : exact_(std::make_unique<CallbackGram>(std::move(callback), diagonal)), serial_(true) {}
+TrainingKernel::TrainingKernel(Callback callback, std::span<const double> diagonal,
+                               std::size_t cache_bytes)
+    : exact_(std::make_unique<CallbackGram>(std::move(callback), diagonal, cache_bytes)),
+      serial_(true) {}
 
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
-  const double kReadNanoseconds = tune("TABLE_NS", 0.4);
   const std::size_t n = rows();
   const std::size_t stride = round_up(n, simd::kBlockStep) | simd::kBlockStep;
   if (!fast_ || tabulated_ || n * stride > bytes / sizeof(float) ||
@@ -120,7 +128,8 @@ std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
   }
   traits.typical_error = kRoundoff<float> / 2 + exact_->traits().typical_error;
   Gram<float>* const blocks = traits.worth_caching ? nullptr : fast_.get();
-  tabulated_ = std::make_unique<TableGram<float, float>>(table_.data(), stride, std::move(traits), blocks);
+  tabulated_ =
+      std::make_unique<TableGram<float, float>>(table_.data(), stride, std::move(traits), blocks);
   return n * stride * sizeof(float);
 }
 

@@ -15,8 +15,8 @@ namespace widemargin {
 // Up to this many rows, float64 alone is quicker than float32 followed by its check.
 inline constexpr std::size_t kSmallProblem = 128;
 
-// A training set's kernel matrix, exact in float64 and, where that is worth having, fast in float32.
-// It refers to the caller's data, which must outlive it.
+// A training set's kernel matrix, exact in float64 and, where that is worth having, fast in
+// float32. It refers to the caller's data, which must outlive it.
 class TrainingKernel {
  public:
   // Fills out[r][c] with K(rows[r], columns[c]).
@@ -25,16 +25,21 @@ class TrainingKernel {
   // `zero_sum` promises that every problem's coefficients sum to zero.
   TrainingKernel(const Matrix& data, const Kernel& kernel, bool zero_sum, Workers& workers);
   explicit TrainingKernel(const Matrix& precomputed);
-  TrainingKernel(Callback callback, std::span<const double> diagonal);
+  // The callback is asked for at most `cache_bytes` of values at a time, or one row.
+  TrainingKernel(Callback callback, std::span<const double> diagonal, std::size_t cache_bytes);
 
-  // Computes the whole matrix for many solves to share, if it fits in `bytes` and is quicker to read
-  // than to compute. It holds float64 values rounded to float32, which leaves little to recheck. Returns the bytes used.
+  // Computes the whole matrix for many solves to share, if it fits in `bytes` and is quicker to
+  // read than to compute. It holds float64 values rounded to float32, which leaves little to
+  // recheck. Returns the bytes used.
   std::size_t tabulate(std::size_t bytes, Workers& workers);
 
   std::size_t rows() const { return exact_->traits().rows; }
   Gram<double>& exact() const { return *exact_; }
   Gram<float>* fast() const { return tabulated_ ? tabulated_.get() : fast_.get(); }
   const LinearGram* linear() const { return dynamic_cast<const LinearGram*>(exact_.get()); }
+  bool uses_cache() const { return !tabulated_ && exact_->traits().worth_caching; }
+  // See find_twins; empty for a given kernel.
+  Indices twins() const { return twins_; }
   // Whether blocks may be asked for only by the thread that made the call.
   bool is_serial() const { return serial_; }
 
@@ -44,6 +49,7 @@ class TrainingKernel {
   std::unique_ptr<Gram<double>> exact_;
   std::unique_ptr<Gram<float>> fast_;
   std::unique_ptr<Gram<float>> tabulated_;
+  std::vector<Index> twins_;
   bool serial_ = false;
 };
 

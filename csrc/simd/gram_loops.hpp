@@ -47,6 +47,11 @@ void measure_dense(const T* const* x, std::size_t width, const Panel<T>& panel, 
       Vector<T> sums[R * V];
       unrolled<R * V>([&](std::size_t i) WIDEMARGIN_INLINE { sums[i] = Vector<T>(0); });
       const std::size_t end = lesser(width, run + kFeatureRun);
+      // Long rows are picked from memory, where the processor cannot guess the next tile's.
+      for (std::size_t k = run; width > kFeatureRun && k < end; k += 64 / sizeof(T)) {
+        unrolled<R>([&](std::size_t r)
+                        WIDEMARGIN_INLINE { __builtin_prefetch(x[R + r] + k, 0, 2); });
+      }
       for (std::size_t k = run; k < end; ++k, y += lanes) {
         Vector<T> ys[V];
         unrolled<V>([&](std::size_t v) WIDEMARGIN_INLINE { ys[v] = load(y + v * kLanes<T>); });
@@ -58,7 +63,8 @@ void measure_dense(const T* const* x, std::size_t width, const Panel<T>& panel, 
         unrolled<R * V>([&](std::size_t i)
                             WIDEMARGIN_INLINE { sums[i] += out[i / V][first + i % V]; });
       }
-      unrolled<R * V>([&](std::size_t i) WIDEMARGIN_INLINE { out[i / V][first + i % V] = sums[i]; });
+      unrolled<R * V>([&](std::size_t i)
+                          WIDEMARGIN_INLINE { out[i / V][first + i % V] = sums[i]; });
     }
   }
   if constexpr (V > 1) {
@@ -103,8 +109,10 @@ void measure(Measure kind, const Rows<T>& rows, std::size_t first_row, const Pan
     }
     return;
   }
-  const T* x[R];
-  for (std::size_t r = 0; r < R; ++r) x[r] = rows.values + row_number(rows, first_row + r) * rows.width;
+  const T* x[2 * R];  // this tile's rows and the next one's
+  for (std::size_t r = 0; r < 2 * R; ++r) {
+    x[r] = rows.values + row_number(rows, lesser(first_row + r, rows.count - 1)) * rows.width;
+  }
   if (kind == Measure::product) {
     measure_dense<Measure::product, R, kTileVectors>(x, rows.width, panel, 0, out);
   } else if (kind == Measure::squared_difference) {
@@ -201,19 +209,20 @@ XSIMD_INLINE void add_output(const WeightedSums<T>& to, std::size_t output, std:
 template <class T>
 void kernel_sums(const Formula<T>& formula, const Rows<T>& rows, const Panel<T>& panel,
                  const WeightedSums<T>& to) {
-  for_each_tile(
-      formula, rows, panel,
-      [&](auto height, std::size_t first, Measures<T>* buffer, auto value) WIDEMARGIN_INLINE {
-        // The first output leaves the kernel values in the buffer for the others.
-        constexpr std::size_t R = decltype(height)::value;
-        add_output<R>(to, 0, first, panel.lanes,
-                      [&](std::size_t r, std::size_t v)
-                          WIDEMARGIN_INLINE { return buffer[r][v] = value(r, v); });
-        for (std::size_t output = 1; output < to.outputs; ++output) {
-          add_output<R>(to, output, first, panel.lanes,
-                        [&](std::size_t r, std::size_t v) WIDEMARGIN_INLINE { return buffer[r][v]; });
-        }
-      });
+  for_each_tile(formula, rows, panel,
+                [&](auto height, std::size_t first, Measures<T>* buffer, auto value)
+                    WIDEMARGIN_INLINE {
+                      // The first output leaves the kernel values in the buffer for the others.
+                      constexpr std::size_t R = decltype(height)::value;
+                      add_output<R>(to, 0, first, panel.lanes,
+                                    [&](std::size_t r, std::size_t v)
+                                        WIDEMARGIN_INLINE { return buffer[r][v] = value(r, v); });
+                      for (std::size_t output = 1; output < to.outputs; ++output) {
+                        add_output<R>(to, output, first, panel.lanes,
+                                      [&](std::size_t r, std::size_t v)
+                                          WIDEMARGIN_INLINE { return buffer[r][v]; });
+                      }
+                    });
 }
 
 }  // namespace widemargin::simd::WIDEMARGIN_VARIANT

@@ -117,8 +117,7 @@ class Smo {
     const double floor = lower_stop(down, block_.low[pair.j], block_.epsilon);
     const double step = lesser(static_cast<double>(pair.violation) / pair.curvature * block_.unit,
                                lesser(ceiling - up, down - floor));
-    // A variable within rounding of its stop lands on it, or it would pass for a free one.
-    const double reach = step * (1 + 1e-14);
+    const double reach = step + kLanding * (step + __builtin_fabs(up) + __builtin_fabs(down));
     const double new_up = ceiling - up <= reach ? ceiling : up + step;
     const double new_down = down - floor <= reach ? floor : down - step;
     if (new_up == up && new_down == down) return 0;

@@ -61,8 +61,9 @@ XSIMD_INLINE T largest(Vector<T> x) {
 }
 
 // 2^(−scale · x) for x ≥ 0, exactly 1 at 0, within 6 roundings. With n the nearest integer to the
-// exponent and r the rest, 2^r is a Chebyshev fit and n is added to its exponent field. Results stop
-// falling at 2^−60 (float) or 2^−500 (double), which keeps slow subnormal numbers out of the sums.
+// exponent and r the rest, 2^r is a Chebyshev fit and n is added to its exponent field. Results
+// stop falling at 2^−60 (float) or 2^−500 (double), which keeps slow subnormal numbers out of the
+// sums.
 template <class T>
 class Decay {
  public:

@@ -3,9 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/tune.hpp"
-
 namespace widemargin {
+namespace {
+
+// Chosen on the benchmark suite, where halving or doubling one changes the time by under 10%.
+constexpr std::size_t kSmallestBatch = 1024;
+constexpr double kWorthwhileShare = 0.2;  // of the active set, for shrinking
+constexpr std::size_t kShrinkSample = 128;
+
+}  // namespace
 
 ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, bool gradually)
     : problem_(problem),
@@ -19,10 +25,9 @@ ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, bool gradually)
       noted_at_(problem.size()),
       summed_mass_(problem.size()) {
   const std::size_t n = problem.size();
-  const std::size_t first = tune("FIRST", 1024);
-  const bool in_batches = gradually && n > 2 * first;
+  const bool in_batches = gradually && n > 2 * kSmallestBatch;
   arrivals_ = in_batches ? spread_order(n) : index_range(0, n);
-  admitted_ = reunited_ = in_batches ? first : n;
+  admitted_ = reunited_ = in_batches ? kSmallestBatch : n;
   activate(Indices(arrivals_).first(admitted_));
 }
 
@@ -79,18 +84,16 @@ void ActiveSet::move(Indices positions, std::span<const double> values, Gram<T>&
 
 bool ActiveSet::is_idle(std::size_t position, const Extremes& extremes) const {
   const Extreme& extreme = extremes[position < split_ ? 0 : 1];
-  const double margin = tune("SHRINK_MARGIN", 0) * extreme.gap();
-  return (score_[position] + rise_offset_[position] < std::min(extreme.fall, extreme.rise) - margin) &
-         (score_[position] + fall_offset_[position] > std::max(extreme.rise, extreme.fall) + margin);
+  return (score_[position] + rise_offset_[position] < std::min(extreme.fall, extreme.rise)) &&
+         (score_[position] + fall_offset_[position] > std::max(extreme.rise, extreme.fall));
 }
 
 void ActiveSet::shrink(const Extremes& extremes) {
-  constexpr std::size_t kSample = 128;
-  const double kWorthwhileShare = 0.2;
-  if (size() < kSample) return;
+  if (size() < kShrinkSample) return;
   double idle = 0;
-  for (std::size_t i = 0; i < kSample; ++i) idle += is_idle(i * size() / kSample, extremes) ? 1 : 0;
-  if (idle < kWorthwhileShare * kSample) return;
+  for (std::size_t i = 0; i < kShrinkSample; ++i)
+    idle += is_idle(i * size() / kShrinkSample, extremes) ? 1 : 0;
+  if (idle < kWorthwhileShare * kShrinkSample) return;
 
   std::vector<Index>& dropped = epochs_.emplace_back().dropped;
   ++drops_;
@@ -170,13 +173,15 @@ void ActiveSet::restore(Gram<T>& gram, Workers& workers) {
 template <class T>
 bool ActiveSet::widen(Gram<T>& gram, Workers& workers) {
   const std::size_t waiting = problem_.size() - admitted_;
-  const bool is_due = admitted_ >= tune("REUNITE", 2) * reunited_ && waiting > admitted_ / 2;
+  // Dropped variables return each time the admitted ones double, before they are too far out of
+  // date.
+  const bool is_due = admitted_ >= 2 * reunited_ && waiting > admitted_ / 2;
   if (waiting == 0 || is_due) {
     restore(gram, workers);
     return false;
   }
   // Batches grow with the active set, which keeps the work on that set in proportion.
-  const std::size_t batch = std::max<std::size_t>(tune("BATCH", 1024), size() / 2);
+  const std::size_t batch = std::max(kSmallestBatch, size() / 2);
   admit(waiting < batch + batch / 2 ? waiting : batch, gram, workers);
   return true;
 }
@@ -189,9 +194,9 @@ std::vector<double> ActiveSet::finish(Gram<T>& gram, Workers& workers) {
   return std::move(summed_mass_);
 }
 
-#define WIDEMARGIN_INSTANTIATE(T)                                                     \
+#define WIDEMARGIN_INSTANTIATE(T)                                                      \
   template void ActiveSet::move(Indices, std::span<const double>, Gram<T>&, Workers&); \
-  template bool ActiveSet::widen(Gram<T>&, Workers&);                                 \
+  template bool ActiveSet::widen(Gram<T>&, Workers&);                                  \
   template std::vector<double> ActiveSet::finish(Gram<T>&, Workers&);
 WIDEMARGIN_INSTANTIATE(float)
 WIDEMARGIN_INSTANTIATE(double)

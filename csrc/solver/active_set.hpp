@@ -14,8 +14,8 @@ namespace widemargin {
 // are updated each round; the others catch up later, paying only for the net change of `a`.
 //
 // Variables leave by shrinking, when they cannot now be part of a violating pair. From a cold start
-// they also arrive gradually, in evenly spread batches, so that the many early moves that are undone
-// later are never paid for on all rows.
+// they also arrive gradually, in evenly spread batches, so that the many early moves that are
+// undone later are never paid for on all rows.
 class ActiveSet {
  public:
   ActiveSet(const Problem& problem, Iterate& iterate, bool gradually);
@@ -79,7 +79,7 @@ class ActiveSet {
 
   std::vector<Index> arrivals_;  // all variables, in the order of their admission
   std::size_t admitted_ = 0;
-  std::size_t reunited_ = 0;  // how many had been admitted when none was last dropped
+  std::size_t reunited_ = 0;    // how many had been admitted when none was last dropped
   std::vector<Index> support_;  // the admitted variables that have ever moved
   std::vector<bool> has_moved_;
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/tune.hpp"
 #include "simd/dispatch.hpp"
 #include "solver/newton.hpp"
 
@@ -10,6 +9,9 @@ namespace widemargin {
 namespace {
 
 constexpr std::size_t kSmallBlockBytes = std::size_t{2} << 20;
+// SMO gets this many times a Newton step's time before one is taken: less once it has needed one.
+constexpr double kFirstPatience = 1.5;
+constexpr double kLaterPatience = 0.3;
 constexpr std::size_t kBurstStepsPerVariable = 2;
 constexpr std::int64_t kMostBursts = 50;  // by then the other variables should have their say
 
@@ -43,14 +45,16 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
   positions_.resize(round_up(positions_.size(), simd::kBlockStep), -1);
 
   const std::size_t size = positions_.size();
-  const std::size_t stride = size | simd::kBlockStep;  // not a power of two: rows share no cache sets
+  const std::size_t stride =
+      size | simd::kBlockStep;  // not a power of two: rows share no cache sets
   std::vector<Index> rows(size);
   for (std::size_t t = 0; t < size; ++t) {
     rows[t] = problem_.rows[active_.variable(positions_[t] < 0 ? positions[0] : positions_[t])];
   }
   // Untouched pages are free, and growing in few leaps keeps the touched ones.
   const std::size_t bytes = size * stride * sizeof(T);
-  T* const matrix = reinterpret_cast<T*>(storage_.reserve(bytes <= kSmallBlockBytes ? kSmallBlockBytes : std::max(bytes, 16 * kSmallBlockBytes)));
+  T* const matrix = reinterpret_cast<T*>(storage_.reserve(
+      bytes <= kSmallBlockBytes ? kSmallBlockBytes : std::max(bytes, 16 * kSmallBlockBytes)));
   if (rows != rows_) {
     rows_ = std::move(rows);
     gram_.square(rows_, matrix, stride, workers);
@@ -93,20 +97,20 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
 // SMO in bursts. Once it has taken longer than a Newton step on the free variables would, one is
 // taken, so a problem that needs none loses little, and one that needs them gets them soon.
 template <class T>
-typename BlockSolver<T>::Result BlockSolver<T>::minimise(const simd::SmoBlock<T>& block, double goal,
-                                      std::int64_t max_steps, Workers& workers) {
+typename BlockSolver<T>::Result BlockSolver<T>::minimise(const simd::SmoBlock<T>& block,
+                                                         double goal, std::int64_t max_steps,
+                                                         Workers& workers) {
   const auto burst = static_cast<std::int64_t>(kBurstStepsPerVariable * block.size);
   max_steps = std::min(max_steps, kMostBursts * burst);
   Result result;
   while (true) {
-    const simd::SmoResult smo =
-        simd::typed_loops<T>().smo(block, goal / block.unit, std::min(burst, max_steps - result.steps));
+    const simd::SmoResult smo = simd::typed_loops<T>().smo(
+        block, goal / block.unit, std::min(burst, max_steps - result.steps));
     result.steps += smo.steps;
     smo_work_ += static_cast<double>(smo.steps) * smo_step_work<T>(block.size);
     if (smo.reached || result.steps == max_steps) return result;
     workers.checkpoint();
-    // Once SMO has needed help with this block, it will again.
-    const double patience = result.newton_steps == 0 ? tune("NEWTON", 1.5) : tune("NEWTON2", 0.3);
+    const double patience = result.newton_steps == 0 ? kFirstPatience : kLaterPatience;
     if (smo_work_ > patience * newton_work(count_free(block))) {
       result.steps += minimise_over_free(block, max_steps - result.steps, workers);
       ++result.newton_steps;

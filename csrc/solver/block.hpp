@@ -31,13 +31,14 @@ class BlockSolver {
 
  private:
   simd::SmoBlock<T> load(Indices positions, const Extremes& extremes, Workers& workers);
-  Result minimise(const simd::SmoBlock<T>& block, double goal, std::int64_t max_steps, Workers& workers);
+  Result minimise(const simd::SmoBlock<T>& block, double goal, std::int64_t max_steps,
+                  Workers& workers);
 
   const Problem& problem_;
   const Iterate& iterate_;
   const ActiveSet& active_;
   Gram<T>& gram_;
-  Buffer<std::byte>& storage_;  // for the kernel matrix
+  Buffer<std::byte>& storage_;    // for the kernel matrix
   std::vector<Index> positions_;  // −1 where a group is padded to whole vectors
   std::vector<Index> rows_;
   Buffer<T> vectors_;

@@ -119,7 +119,8 @@ Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exac
     const bool is_clear = rise + reach < extreme.rise && fall - reach > extreme.fall;
     return !is_clear && !(iterate.doubt[v] <= kNegligibleShare * result.target);  // NaN is doubtful
   };
-  for (bool changed = true; changed; changed = recompute(problem, iterate, exact, workers, is_doubtful)) {
+  for (bool changed = true; changed;
+       changed = recompute(problem, iterate, exact, workers, is_doubtful)) {
     result.extremes = find_extremes(problem, iterate);
     result.target = tol * problem.gap_unit(result.extremes);
   }
@@ -138,7 +139,8 @@ void refresh_support(const Problem& problem, Iterate& iterate, const Gram<float>
                      Gram<double>& exact, double target, Workers& workers) {
   constexpr double kCheapNanoseconds = 1e5;
   constexpr double kVisibleShare = 0.25;
-  const auto count = static_cast<double>(std::ranges::count_if(iterate.a, [](double a) { return a != 0; }));
+  const auto count =
+      static_cast<double>(std::ranges::count_if(iterate.a, [](double a) { return a != 0; }));
   if (count * count * exact.traits().nanoseconds_per_value > kCheapNanoseconds &&
       RoundingLedger<float>(problem, iterate, fast).noise() < kVisibleShare * target) {
     return;

@@ -15,8 +15,8 @@ class RoundingLedger {
 
   void record(std::size_t v, double before, double after);
 
-  // The usual error at the current point, of a support vector's score and of a given one: estimates,
-  // which tell when going on is futile.
+  // The usual error at the current point, of a support vector's score and of a given one:
+  // estimates, which tell when going on is futile.
   double noise() const { return noise_at(mass_ > 0 ? sized_mass_ / mass_ : 0); }
   double noise_of(std::size_t v) const { return noise_at(size(v)); }
 
@@ -49,8 +49,9 @@ struct Certificate {
 Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exact, double tol,
                     Workers& workers);
 
-// The objective and the margin come from the support vectors' scores. This recomputes those that are
-// still from float32, if their error would show beside `target` or if that costs next to nothing.
+// The objective and the margin come from the support vectors' scores. This recomputes those that
+// are still from float32, if their error would show beside `target` or if that costs next to
+// nothing.
 void refresh_support(const Problem& problem, Iterate& iterate, const Gram<float>& fast,
                      Gram<double>& exact, double target, Workers& workers);
 

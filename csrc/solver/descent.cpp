@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <type_traits>
 
-#include "base/tune.hpp"
 #include "solver/active_set.hpp"
 #include "solver/block.hpp"
 #include "solver/certificate.hpp"
@@ -20,7 +18,11 @@ constexpr double kStageShare = 0.1;        // before more variables are brought 
 constexpr double kBlockShare = 0.2;        // in a working set
 constexpr double kWholeBlockShare = 0.01;  // in one that holds every active variable
 
-// Cached rows span all variables, so arriving gradually pays only where few would fit in a cache.
+// A block aims this far below the goal, because the other variables have yet to react to it.
+constexpr double kGoalShare = 0.7;
+// A block that needs more Newton steps has curvature too slight for float32 to resolve.
+constexpr int kMostFloat32NewtonSteps = 2;
+// With a cache, repeated moves are cheap, so arriving gradually pays only where few whole rows fit.
 constexpr std::size_t kMostRowsCachedWhole = 16384;
 
 // Tells when the rounds have stopped getting anywhere: for a long stretch the gap has set no record
@@ -57,7 +59,7 @@ template <class T>
 class Descent {
  public:
   Descent(const Problem& problem, std::span<const double> start, Iterate& iterate, Gram<T>& gram,
-const Means& means)
+          const Means& means)
       : problem_(problem),
         iterate_(iterate),
         gram_(gram),
@@ -73,7 +75,6 @@ const Means& means)
   Stop run(std::int64_t& steps) {
     const Stop stop = take_rounds(steps);
     ledger_.charge(iterate_, active_.finish(gram_, workers_));
-    if (tune("TRACE", 0)) std::printf("  f%zu n=%zu steps %ld stop %d noise %.3g\n", 8 * sizeof(T), problem_.size(), steps, int(stop), ledger_.noise());
     return stop;
   }
 
@@ -91,7 +92,8 @@ const Means& means)
       const double final_goal = goal_for(extremes);
       const double goal = std::max(final_goal, stage_goal);
       if (gap <= goal) {
-        if (gap <= final_goal && active_.is_complete() && !active_.is_growing()) return Stop::converged;
+        if (gap <= final_goal && active_.is_complete() && !active_.is_growing())
+          return Stop::converged;
         if (active_.is_growing()) active_.shrink(extremes);
         const bool has_newcomers = active_.widen(gram_, workers_);
         extremes = selector.scan(workers_);
@@ -106,16 +108,17 @@ const Means& means)
       if (options_.shrinking) active_.shrink(extremes);
       const std::vector<Index> working_set = selector.choose(extremes);
       const double share = working_set.size() == active_.size() ? kWholeBlockShare : kBlockShare;
-      const auto solved = block_.solve(working_set, extremes, std::max(share * gap, tune("INNER", 0.7) * goal),
-                                      options_.max_steps - steps, workers_);
+      const auto solved =
+          block_.solve(working_set, extremes, std::max(share * gap, kGoalShare * goal),
+                       options_.max_steps - steps, workers_);
       const double gain = move(solved.positions, solved.values);
       steps += solved.steps;
       selector.learn(solved.steps);
-      if (tune("TRACE", 0) > 1) std::printf("    gap %.3g active %zu ws %zu moved %zu steps %ld newtons %d gain %.3g\n", gap, active_.size(), working_set.size(), solved.positions.size(), solved.steps, solved.newton_steps, gain);
 
-      // float32 cannot resolve the curvature of a block that one Newton step does not finish.
-      const bool needs_float64 = kIsFloat && solved.newton_steps > tune("CRAWL", 2) && !active_.is_growing();
-      if (needs_float64 || solved.positions.empty() || watch.stalled(gap, gain) || steps > most_steps()) {
+      const bool needs_float64 =
+          kIsFloat && solved.newton_steps > kMostFloat32NewtonSteps && !active_.is_growing();
+      if (needs_float64 || solved.positions.empty() || watch.stalled(gap, gain) ||
+          steps > most_steps()) {
         return Stop::stalled;
       }
       extremes = selector.scan(workers_);
@@ -128,7 +131,8 @@ const Means& means)
   }
 
   // A little below the tolerance, so that the float64 check is likely to pass, but not below what
-  // this precision can see. In float32 the noise is usually overestimated, and going on does no harm.
+  // this precision can see. In float32 the noise is usually overestimated, and going on does no
+  // harm.
   double goal_for(const Extremes& extremes) const {
     const double target = options_.tol * problem_.gap_unit(extremes);
     const double noise = ledger_.noise();
@@ -154,8 +158,9 @@ const Means& means)
               problem_.epsilon * (std::abs(values[i]) - std::abs(before));
     }
     active_.move(positions, values, gram_, workers_);
-    return gain + sum_of(positions.size(),
-                         [&](std::size_t i) { return changes[i] * active_.score(positions[i]) / 2; });
+    return gain + sum_of(positions.size(), [&](std::size_t i) {
+             return changes[i] * active_.score(positions[i]) / 2;
+           });
   }
 
   const Problem& problem_;

@@ -4,14 +4,16 @@
 #include <algorithm>
 #include <random>
 
-#include "base/tune.hpp"
 #include "solver/linear_start.hpp"
 
 namespace widemargin {
 
 void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
   // On ill-conditioned data the working-set solver is the quicker way to go on.
-  const std::size_t kMostVisits = tune("VISITS", 100);  // per variable
+  constexpr std::size_t kMostVisits = 100;  // per variable
+  constexpr double kPenalty = 0.1;          // ρ, relative to the mean curvature
+  constexpr double kGoalShare = 0.3;        // of the tolerance, for each variable's violation
+  constexpr double kShrunkShare = 0.01;     // of the worst violation, before all are visited again
   const Problem& problem = start.problem;
   const LinearRows& rows = start.gram.rows();
   const std::size_t n = problem.size();
@@ -23,7 +25,8 @@ void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
     curvature[v] = std::pow(start.gram.traits().size[problem.rows[v]], 2);
     excess[problem.group_of(v)] += a[v];
   }
-  const double rho = tune("RHO", 0.1) * sum_of(n, [&](std::size_t v) { return curvature[v]; }) / static_cast<double>(n);
+  const double rho =
+      kPenalty * sum_of(n, [&](std::size_t v) { return curvature[v]; }) / static_cast<double>(n);
   if (!(rho > 0)) return;
 
   std::vector<Index> active = index_range(0, n);
@@ -43,10 +46,10 @@ void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
       if (i + 2 < active.size()) rows.prefetch(problem.rows[active[i + 2]]);
       const Index v = active[i];
       const std::size_t group = problem.group_of(v);
-      const double score = -rows.dot(problem.rows[v], w.data()) - problem.p[v] - levels[group] -
-                           rho * excess[group];
-      const double violation = std::max(score + problem.rise_offset(v, a[v]),
-                                        -score - problem.fall_offset(v, a[v]));
+      const double score =
+          -rows.dot(problem.rows[v], w.data()) - problem.p[v] - levels[group] - rho * excess[group];
+      const double violation =
+          std::max(score + problem.rise_offset(v, a[v]), -score - problem.fall_offset(v, a[v]));
       if (violation < -last_worst) continue;  // shrunk
       active[kept++] = v;
       if (violation <= 0) continue;
@@ -61,11 +64,11 @@ void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
     active.resize(kept);
     for (const std::size_t group : {0, 1}) levels[group] += rho * excess[group];
     last_worst = worst;
-    const double goal = tune("CD_GOAL", 0.3) * start.target(levels);
+    const double goal = kGoalShare * start.target(levels);
     if (complete) {
       if (worst <= goal) return;
       worst_when_complete = worst;
-    } else if (worst <= std::max(goal, tune("CD_RE", 0.01) * worst_when_complete)) {
+    } else if (worst <= std::max(goal, kShrunkShare * worst_when_complete)) {
       active = index_range(0, n);
     }
   }

@@ -1,21 +1,26 @@
 // The proximal point method on the dual, each of whose steps is solved in the primal.
 //
 // Adding Σ (a − anchor)² / 2σ to the objective makes each coefficient a clipped linear function of
-// its own score, a = clip(anchor + σ (score − level)). The weights and levels z = (w, b) then minimise
-// a convex, piecewise quadratic function with gradient (w − Σ a x, sum − Σ a) and Hessian
+// its own score, a = clip(anchor + σ (score − level)). The weights and levels z = (w, b) then
+// minimise a convex, piecewise quadratic function with gradient (w − Σ a x, sum − Σ a) and Hessian
 // I + Σ σ x xᵀ over the unclipped rows alone, which Newton's method solves exactly in a few steps.
-// With σ = (high − low) / width, those rows lie in a band of that width around the margin, and no row
-// violates its condition by more. The band narrows from one proximal step to the next.
+// With σ = (high − low) / width, those rows lie in a band of that width around the margin, and no
+// row violates its condition by more. The band narrows from one proximal step to the next.
 #include <algorithm>
-#include <cstdio>
 
-#include "base/tune.hpp"
 #include "solver/certificate.hpp"
 #include "solver/cholesky.hpp"
 #include "solver/linear_start.hpp"
 
 namespace widemargin {
 namespace {
+
+// Chosen on the linear benchmarks, which take 6 narrowings of up to 20 Newton steps.
+constexpr double kNarrowing = 5;
+constexpr int kMostNarrowings = 16;
+constexpr int kMostNewtonSteps = 40;
+constexpr double kNearbyWidth = 0.01;  // of the scores' spread, when starting from a solution
+constexpr double kFlatEnough = 0.05;   // of the initial slope, to end a line search
 
 class ProximalNewton {
  public:
@@ -37,40 +42,41 @@ class ProximalNewton {
     for (std::size_t v = 0; v < n_; ++v) add_row(v, a[v], totals_.data());
     // A neighbouring problem's weights are a far better guess than its coefficients, clipped, give.
     const bool is_near = start.previous.is_solution;
-    std::copy_n(is_near ? start.gram.combine(problem_.rows, start.previous.a).data() : totals_.data(), features_, z_.begin());
+    std::copy_n(
+        is_near ? start.gram.combine(problem_.rows, start.previous.a).data() : totals_.data(),
+        features_, z_.begin());
     find_slopes(z_);
     for (std::size_t v = 0; v < n_; ++v) residual_[v] = slope_[v] - problem_.p[v];
     for (std::size_t group = 0; group < problem_.groups(); ++group) {
       const auto [begin, end] = problem_.group_range(group);
-      const double mean = is_near ? nearby_level(group) : sum_of(end - begin, [&, begin = begin](std::size_t i) { return residual_[begin + i]; }) /
-                          static_cast<double>(end - begin);
+      const double mean =
+          is_near ? nearby_level(group) : sum_of(end - begin, [&, begin = begin](std::size_t i) {
+                                            return residual_[begin + i];
+                                          }) / static_cast<double>(end - begin);
       z_[features_ + group] = mean;
       for (std::size_t v = begin; v < end; ++v) {
         residual_[v] -= mean;
         width_ = std::max(width_, std::abs(residual_[v]));
       }
     }
-    if (is_near) width_ *= tune("WIDTH0", 0.01);
+    if (is_near) width_ *= kNearbyWidth;
   }
 
   void run() {
-    constexpr int kMostNarrowings = 16;
-    const int kMostNewtonSteps = tune("NSTEPS", 40);
     for (int narrowing = 0; narrowing < kMostNarrowings && width_ > 0; ++narrowing) {
       follow_residuals();
-      int steps = 0;
-      for (; steps < kMostNewtonSteps; ++steps) {
+      for (int steps = 0; steps < kMostNewtonSteps; ++steps) {
         if (!start_.may_continue()) return;
         if (!newton_step()) break;
       }
       double violation = 0;
       for (std::size_t v = 0; v < n_; ++v) {
-        if (a_[v] != anchor_[v]) violation = std::max(violation, std::abs(a_[v] - anchor_[v]) / sigma(v));
+        if (a_[v] != anchor_[v])
+          violation = std::max(violation, std::abs(a_[v] - anchor_[v]) / sigma(v));
       }
-      if (tune("TRACE", 0)) std::printf("   width %.3g steps %d violation %.3g band %zu\n", width_, steps + 1, violation, (size_t)std::ranges::count(in_band_, 1));
       if (2 * violation <= start_.target(std::span(z_).subspan(features_))) return;
       anchor_ = a_;
-      width_ /= tune("NARROW", 5);
+      width_ /= kNarrowing;
     }
   }
 
@@ -109,12 +115,13 @@ class ProximalNewton {
 
   // How fast each residual, score − level, changes along a direction of z.
   void find_slopes(const std::vector<double>& direction) {
-    start_.workers.for_ranges(n_, 1, 3 + rows_.entries_per_row() / 2, [&](std::size_t begin, std::size_t end) {
-      for (std::size_t v = begin; v < end; ++v) {
-        slope_[v] = -rows_.dot(problem_.rows[v], direction.data()) -
-                    direction[features_ + problem_.group_of(v)];
-      }
-    });
+    start_.workers.for_ranges(n_, 1, 3 + rows_.entries_per_row() / 2,
+                              [&](std::size_t begin, std::size_t end) {
+                                for (std::size_t v = begin; v < end; ++v) {
+                                  slope_[v] = -rows_.dot(problem_.rows[v], direction.data()) -
+                                              direction[features_ + problem_.group_of(v)];
+                                }
+                              });
   }
 
   // Updates a variable, with the totals and the band's matrix; true if it entered or left the band.
@@ -148,9 +155,11 @@ class ProximalNewton {
   std::vector<double> newton_direction(const std::vector<double>& g) const {
     Cholesky factor(size_, 1);
     for (std::size_t i = 0; i < size_; ++i) {
-      for (std::size_t j = i; j < size_; ++j) factor.row(i)[j] = band_matrix_[i * size_ + j] / width_;
+      for (std::size_t j = i; j < size_; ++j)
+        factor.row(i)[j] = band_matrix_[i * size_ + j] / width_;
       // A level has no curvature of its own while its group's band is empty.
-      factor.row(i)[i] += i < features_ ? 1 : 1e-6 * sigma(problem_.group_range(i - features_).first);
+      factor.row(i)[i] +=
+          i < features_ ? 1 : 1e-6 * sigma(problem_.group_range(i - features_).first);
       factor.side(i, 0) = -g[i];
     }
     factor.decompose(1e-13, start_.workers);
@@ -166,7 +175,7 @@ class ProximalNewton {
                return slope_[v] * (coefficient(v, residual_[v] + t * slope_[v]) - a_[v]);
              });
     };
-    const double enough = -tune("LS", 0.05) * initial;
+    const double enough = -kFlatEnough * initial;
     std::array<double, 2> ends{0, 1};
     std::array<double, 2> values{initial, derivative(1)};
     double t = 1;
@@ -196,7 +205,8 @@ class ProximalNewton {
       count += coefficient(v, residual_[v] + slope_[v]) != a_[v];
     }
     moving_.resize(count);
-    const double curvature = sum_of(features_, [&](std::size_t k) { return direction[k] * direction[k]; });
+    const double curvature =
+        sum_of(features_, [&](std::size_t k) { return direction[k] * direction[k]; });
     const double t = step_length(initial, curvature, moving_);
     for (std::size_t k = 0; k < size_; ++k) z_[k] += t * direction[k];
     for (std::size_t v = 0; v < n_; ++v) residual_[v] += t * slope_[v];

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/index.hpp"
-#include "base/tune.hpp"
 #include "simd/dispatch.hpp"
 #include "simd/offsets.hpp"
 #include "solver/cholesky.hpp"
@@ -68,7 +67,7 @@ class FreeSetDescent {
     double constant = 0;
     for (const FreeVariable& v : free_) constant += std::abs(block_.diagonal[v.index]);
     constant = constant > 0 ? constant / static_cast<double>(count) : 1;
-    const double ridge = tune("RIDGE", 8) * kRoundoff<T> * std::sqrt(static_cast<double>(count));
+    const double ridge = 8 * kRoundoff<T> * std::sqrt(static_cast<double>(count));
     for (std::size_t i = 0; i < count; ++i) {
       const FreeVariable& v = free_[i];
       const T* gram = gram_row(v.index);
@@ -142,7 +141,8 @@ class FreeSetDescent {
     for (std::size_t i = 0; i < free_.size(); ++i) {
       FreeVariable& v = free_[i];
       const double change = length * direction[i];
-      const bool lands = std::abs(stop(i) - v.a) <= std::abs(change) * (1 + 1e-14);
+      const bool lands =
+          std::abs(stop(i) - v.a) <= std::abs(change) + simd::kLanding * std::abs(v.a);
       v.a = lands || i == blocker ? stop(i) : v.a + change;
       factor_.side(i, kRates) *= 1 - length;
     }

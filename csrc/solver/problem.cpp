@@ -51,7 +51,7 @@ void Changes::merge_shared_rows() {
 }
 
 std::vector<double> make_feasible(const Problem& problem, std::vector<double> guess) {
-  constexpr double kAlmost = 1 - 1e-13;  // a rescaled bound is still the bound
+  constexpr double kAlmost = 1 - 2 * simd::kLanding;  // a rescaled bound is still the bound
   for (std::size_t v = 0; v < problem.size(); ++v) {
     if (guess[v] >= kAlmost * problem.high[v]) guess[v] = problem.high[v];
     if (guess[v] <= kAlmost * problem.low[v]) guess[v] = problem.low[v];

@@ -4,8 +4,8 @@
 //
 // A variable's score is −(Ka + p). Its rise is the rate at which the objective falls as it grows,
 // and its fall the rate at which the objective climbs as it shrinks: the score ∓ ε, or ∓∞ at a
-// bound. Raising i and lowering j by the same amount gains rise(i) − fall(j), so `a` is optimal when
-// no rise exceeds a fall in its group. The largest excess is the KKT gap.
+// bound. Raising i and lowering j by the same amount gains rise(i) − fall(j), so `a` is optimal
+// when no rise exceeds a fall in its group. The largest excess is the KKT gap.
 #pragma once
 
 #include <algorithm>
@@ -35,7 +35,8 @@ struct Extreme {
   }
   double gap() const { return std::max(0.0, rise - fall); }
 
-  // The multiplier of the group's sum: the value that no variable violates by more than half the gap.
+  // The multiplier of the group's sum: the value that no variable violates by more than half the
+  // gap.
   double level() const {
     if (rise <= -kNone) return fall >= kNone ? 0 : fall;
     return fall >= kNone ? rise : (rise + fall) / 2;
@@ -112,7 +113,8 @@ class Changes {
     if (problem_.shares_rows) merge_shared_rows();
     if (!rows_.empty()) gram.add_sums(rows_, weights_, rows, scores, workers);
     const std::vector<double>& size = gram.traits().size;
-    return sum_of(rows_.size(), [&](std::size_t i) { return std::abs(weights_[i]) * size[rows_[i]]; });
+    return sum_of(rows_.size(),
+                  [&](std::size_t i) { return std::abs(weights_[i]) * size[rows_[i]]; });
   }
 
  private:

@@ -10,14 +10,19 @@ namespace {
 
 // These were chosen on the benchmark suite; halving or doubling any of them costs about 10%.
 constexpr std::size_t kFresh = 256;
-constexpr std::size_t kFreshIfCostly = 128;  // each variable that is tried costs a whole row
 constexpr std::size_t kFewestKept = 128;
 constexpr std::size_t kMostKept = 1536;
 constexpr std::size_t kSampleWalk = 32;  // variables looked at for each violator wanted
 constexpr double kCandidateShare = 0.4;  // of the gap: less does not make a candidate
 constexpr std::size_t kLargestBlockBytes = 24'000'000;
 
-static_assert(kLargestBlockBytes / sizeof(float) < (simd::kLargestBlock - 32) * (simd::kLargestBlock - 32));
+static_assert(kLargestBlockBytes / sizeof(float) <
+              (simd::kLargestBlock - 32) * (simd::kLargestBlock - 32));
+
+// Each variable that is tried costs a whole row, but each batch of rows costs a pass over the data.
+std::size_t fresh_if_costly(std::size_t variables) {
+  return std::clamp(round_up(variables / 24, 64), kFresh / 2, 2 * kFresh);
+}
 
 }  // namespace
 
@@ -27,7 +32,8 @@ Selector::Selector(const Problem& problem, const Iterate& iterate, const ActiveS
       iterate_(iterate),
       active_(active),
       value_bytes_(value_bytes),
-      fresh_(costly ? kFreshIfCostly : kFresh),
+      fresh_(costly ? fresh_if_costly(problem.size()) : kFresh),
+      samples_(!costly),
       most_kept_(kFewestKept),
       is_chosen_(problem.size()) {
   for (std::size_t position = 0; position < active.size(); ++position) {
@@ -75,7 +81,8 @@ Extremes Selector::scan(Workers& workers) {
 bool Selector::should_take_all() const {
   const std::size_t values = active_.size() * active_.size();
   return active_.size() <= chosen_.size() + fresh_ + fresh_ / 2 ||
-         (values * value_bytes_ <= kLargestBlockBytes && block_values_ > static_cast<double>(values));
+         (values * value_bytes_ <= kLargestBlockBytes &&
+          block_values_ > static_cast<double>(values));
 }
 
 bool Selector::take(Index variable) {
@@ -107,7 +114,7 @@ void Selector::take_violators(std::size_t group, const Extreme& extreme, std::si
   const double level = count > 0 ? sum / count : extreme.level();
 
   const std::size_t each_side = fresh_ / (2 * problem_.groups());
-  const std::size_t wanted = each_side * 3 / 4;
+  const std::size_t wanted = samples_ ? each_side * 3 / 4 : 0;
   const simd::Scores scores = active_.scores(group);
   std::size_t risers = 0;
   std::size_t fallers = 0;
@@ -154,7 +161,8 @@ std::vector<Index> Selector::choose(const Extremes& extremes) {
   return positions;
 }
 
-// Many steps for each variable mean that the free ones are strongly coupled, and should stay together.
+// Many steps for each variable mean that the free ones are strongly coupled, and should stay
+// together.
 void Selector::learn(std::int64_t steps) {
   if (std::cmp_greater(steps, chosen_.size())) most_kept_ = std::min(2 * most_kept_, kMostKept);
   if (std::cmp_less(4 * steps, chosen_.size())) most_kept_ = std::max(most_kept_ / 2, kFewestKept);

@@ -13,9 +13,10 @@ namespace widemargin {
 
 // Chooses working sets: the free variables that were worked on most recently, and new violators.
 //
-// The worst violators tend to be neighbours, so that moving one cures the rest, and most of a set of
-// them would never move. The new ones are therefore mostly a fair sample of all violators. The others
-// are the worst of some buckets into which the active set is dealt, which takes one vector pass.
+// The worst violators tend to be neighbours, so that moving one cures the rest, and most of a set
+// of them would never move. The new ones are therefore mostly a fair sample of all violators. The
+// others are the worst of some buckets into which the active set is dealt, which takes one vector
+// pass.
 class Selector {
  public:
   // `value_bytes` is the size of a kernel value, and `costly` says that rows of them are cached.
@@ -46,6 +47,7 @@ class Selector {
   const ActiveSet& active_;
   std::size_t value_bytes_;
   std::size_t fresh_;
+  bool samples_;  // not if rows are costly: sampled violators often end at zero
   std::size_t most_kept_;
   double block_values_ = 0;  // in all the working sets since the active set stopped growing
   std::vector<double> bucket_storage_;

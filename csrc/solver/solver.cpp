@@ -1,9 +1,7 @@
 #include "solver/solver.hpp"
 
-#include <cstdio>
 #include <utility>
 
-#include "base/tune.hpp"
 #include "solver/certificate.hpp"
 #include "solver/descent.hpp"
 #include "solver/linear_start.hpp"
@@ -19,31 +17,35 @@ template <class T>
 Gram<T>& Solver::with_cache(Gram<T>& gram, const Problem& problem) {
   if (!gram.traits().worth_caching || problem.size() <= kSmallProblem) return gram;
   if (auto* cache = std::get_if<CachedGram<T>>(&cache_)) return *cache;
-  return cache_.emplace<CachedGram<T>>(gram, workspace_.cache, options_.cache_bytes);
+  return cache_.emplace<CachedGram<T>>(gram, problem.size(), workspace_.cache,
+                                       options_.cache_bytes);
 }
 
 Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate& iterate) {
   Outcome outcome;
   if (const LinearGram* linear = kernel_.linear()) {
-    start = linear_start({problem, iterate, *linear, options_, outcome.steps, workers_}, std::move(start));
+    start = linear_start({problem, iterate, *linear, options_, outcome.steps, workers_},
+                         std::move(start));
   }
   SolverOptions options = options_;
   const auto descend_on = [&](auto& gram) {
-    return descend(problem, std::exchange(start, {}), iterate, with_cache(gram, problem), {options, outcome.steps, workspace_.block, workers_});
+    return descend(problem, std::exchange(start, {}), iterate, with_cache(gram, problem),
+                   {options, outcome.steps, workspace_.block, workers_});
   };
   const bool starts_fast = kernel_.fast() && problem.size() > kSmallProblem;
   for (int attempt = starts_fast ? 0 : 1;; ++attempt) {
     const Stop stop = attempt == 0 ? descend_on(*kernel_.fast()) : descend_on(kernel_.exact());
-    const Certificate certificate = certify(problem, iterate, kernel_.exact(), options_.tol, workers_);
+    const Certificate certificate =
+        certify(problem, iterate, kernel_.exact(), options_.tol, workers_);
     outcome.extremes = certificate.extremes;
     outcome.noise = certificate.noise;
-    if (tune("TRACE", 0)) std::printf("  certify gap %.3g safe %.3g target %.3g\n", outcome.extremes.gap(), certificate.safe_gap, certificate.target);
     if (certificate.safe_gap <= certificate.target) {
       outcome.stop = Stop::converged;
     } else if (stop == Stop::step_limit || stop == Stop::time_limit) {
       outcome.stop = stop;
     } else if (attempt == kFloat64Attempts || (attempt > 1 && stop == Stop::stalled)) {
-      const bool is_rounding = 4 * (certificate.safe_gap - outcome.extremes.gap()) > certificate.target;
+      const bool is_rounding =
+          4 * (certificate.safe_gap - outcome.extremes.gap()) > certificate.target;
       outcome.stop = is_rounding ? Stop::precision : Stop::stalled;
     } else {
       if (attempt > 0) options.tol /= 2;  // to leave more room for rounding

@@ -24,8 +24,8 @@ struct Outcome {
 // in float32 as far as that goes, certifies in float64, and descends in float64 if that fails.
 class Solver {
  public:
-  Solver(const TrainingKernel& kernel, const SolverOptions& options,
-         Workspace& workspace, Workers& workers)
+  Solver(const TrainingKernel& kernel, const SolverOptions& options, Workspace& workspace,
+         Workers& workers)
       : kernel_(kernel), options_(options), workspace_(workspace), workers_(workers) {}
 
   // Moves the iterate to the feasible point `start`, and from there to the optimum.

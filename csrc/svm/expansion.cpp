@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 
 #include "svm/pairs.hpp"
 
@@ -12,6 +13,13 @@ namespace {
 constexpr std::size_t kSparsePanelBytes = std::size_t{48} << 20;
 // A pass's decision values should stay in cache, and a pass should be short enough for Ctrl-C.
 constexpr std::size_t kPassValues = std::size_t{1} << 17;
+constexpr double kLongestPassNanoseconds = 3e7;
+constexpr std::size_t kTileRows = 6;
+// An error bound this wide leaves enough rows in doubt to repay a second sum that narrows it.
+constexpr double kWideBound = 0.1;
+
+template <class T>
+constexpr bool kBoundsErrors = std::is_same_v<T, float>;
 
 }  // namespace
 
@@ -21,109 +29,156 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Worker
       encoding_(encoding),
       formula_(encoding.formula<T>()),
       pairs_(pair_count(model.classes)),
-      pair_mass_(pairs_) {
-  const std::size_t outputs = coefficient_rows(model.classes);
-  const std::size_t capacity = Panel<T>::capacity(encoding);
-  // With one pair all vectors serve the same sum, whatever their class.
-  const bool by_class = pairs_ > 1 && !model.coefficients.empty();
-  for (std::size_t owner = 0, begin = 0; owner < (by_class ? model.classes : 1); ++owner) {
-    const std::size_t end = by_class ? begin + model.support_sizes[owner] : model.vectors.height;
-    for (; begin < end; begin = std::min(end, begin + capacity)) {
-      runs_.push_back({begin, std::min(end, begin + capacity), owner});
-    }
-    for (std::size_t o = 0; o < outputs; ++o) {
-      const std::size_t other = o < owner ? o : o + 1;
-      places_.push_back(static_cast<Index>(by_class ? pair_number(owner, other, model.classes) : 0));
-    }
-  }
-
+      outputs_(coefficient_rows(model.classes)) {
+  plan_runs();
   const std::size_t affordable = kSparsePanelBytes / Panel<T>::bytes(encoding);
   panels_.resize(encoding.is_sparse() ? std::min(runs_.size(), affordable) : runs_.size());
   std::vector<double> norms(model.vectors.height);
-  const double each = static_cast<double>(capacity) * (10 + 2 * model.vectors.stored_per_row());
+  const double each =
+      static_cast<double>(Panel<T>::capacity(encoding)) * (10 + 2 * model.vectors.stored_per_row());
   workers.for_ranges(runs_.size(), 1, each, [&](std::size_t begin, std::size_t end) {
     Points<T> staged;
-    Panel<T> unkept;
     for (std::size_t r = begin; r < end; ++r) {
-      pack(runs_[r], r < panels_.size() ? panels_[r] : unkept, staged);
+      staged.assign(model.vectors, index_range(runs_[r].begin, runs_[r].end), encoding);
+      if (r < panels_.size()) panels_[r].pack(staged.all());
       for (std::size_t i = 0; i < staged.count(); ++i) norms[runs_[r].begin + i] = staged.norm(i);
     }
   });
   if (model.coefficients.empty()) return;
-  for (const Run& run : runs_) {
-    for (std::size_t s = run.begin; s < run.end; ++s) {
-      largest_norm_ = std::max(largest_norm_, norms[s]);
-      const double size = encoding.size<T>(norms[s]);
-      for (std::size_t o = 0; o < outputs; ++o) {
-        pair_mass_[places_[run.owner * outputs + o]] +=
-            size * std::abs(model.coefficients[o * norms.size() + s]);
-      }
+  if (kBoundsErrors<T>) measure_vectors(norms);
+  for (std::size_t owner = 0; owner <= runs_.back().owner; ++owner) {
+    for (std::size_t o = 0; o < kinds_of_sum_ * outputs_; ++o) {
+      places_.push_back(static_cast<Index>(o / outputs_ * pairs_ + pair_of(owner, o % outputs_)));
+    }
+  }
+  for (std::size_t r = 0; r < panels_.size(); ++r) weigh(runs_[r], panels_[r]);
+}
+
+// With one pair all vectors serve the same sum, whatever their class.
+template <class T>
+void Expansion<T>::plan_runs() {
+  const std::size_t capacity = Panel<T>::capacity(encoding_);
+  const bool by_class = pairs_ > 1 && !model_.coefficients.empty();
+  for (std::size_t owner = 0, begin = 0; owner < (by_class ? model_.classes : 1); ++owner) {
+    const std::size_t end = by_class ? begin + model_.support_sizes[owner] : model_.vectors.height;
+    for (; begin < end; begin = runs_.back().end) {
+      runs_.push_back({begin, std::min(end, begin + capacity), owner});
     }
   }
 }
 
 template <class T>
-void Expansion<T>::pack(const Run& run, Panel<T>& panel, Points<T>& staged) const {
-  staged.assign(model_.vectors, index_range(run.begin, run.end), encoding_);
-  panel.pack(staged.all());
+std::size_t Expansion<T>::pair_of(std::size_t owner, std::size_t output) const {
+  return pairs_ == 1 ? 0 : pair_number(owner, output < owner ? output : output + 1, model_.classes);
+}
+
+template <class T>
+void Expansion<T>::measure_vectors(std::span<const double> norms) {
+  pair_mass_.resize(pairs_);
+  std::vector<double> sizes;
+  for (const double norm : norms) sizes.push_back(encoding_.size<T>(norm));
+  largest_norm_ = std::ranges::max(norms);
+  for (const Run& run : runs_) {
+    for (std::size_t o = 0; o < outputs_; ++o) {
+      const double* coefficients = &model_.coefficients[o * norms.size()];
+      double& mass = pair_mass_[pair_of(run.owner, o)];
+      for (std::size_t s = run.begin; s < run.end; ++s)
+        mass += sizes[s] * std::abs(coefficients[s]);
+    }
+  }
+  const auto entries = static_cast<std::size_t>(encoding_.entries_per_row());
+  const double bound =
+      encoding_.error<T>(norms[norms.size() / 2], entries) * std::ranges::max(pair_mass_);
+  if (encoding_.kernel().uses_distance() && bound > kWideBound) kinds_of_sum_ = 2;
+}
+
+template <class T>
+void Expansion<T>::weigh(const Run& run, Panel<T>& panel) const {
   if (model_.coefficients.empty()) return;
-  panel.weigh(&model_.coefficients[run.begin], coefficient_rows(model_.classes),
-              model_.vectors.height);
+  std::vector<double> weights;
+  for (std::size_t o = 0; o < kinds_of_sum_ * outputs_; ++o) {
+    const double* coefficients = &model_.coefficients[o % outputs_ * model_.vectors.height];
+    for (std::size_t s = run.begin; s < run.end; ++s) {
+      weights.push_back(o < outputs_ ? coefficients[s] : std::abs(coefficients[s]));
+    }
+  }
+  panel.weigh(weights);
 }
 
 template <class T>
 void Expansion<T>::add_run(const Run& run, const Panel<T>& panel, const simd::Rows<T>& rows,
-                           double* decisions) const {
+                           double* sums) const {
   if (!model_.coefficients.empty()) {
-    const Index* places = &places_[run.owner * coefficient_rows(model_.classes)];
-    return panel.add_sums(formula_, rows, places, decisions, pairs_);
+    const Index* places = &places_[run.owner * kinds_of_sum_ * outputs_];
+    panel.add_sums(formula_, rows, places, sums, kinds_of_sum_ * pairs_);
+    return;
   }
   thread_local Buffer<T> products;
   panel.values(formula_, rows, products.reserve(rows.count * panel.lanes()), panel.lanes());
   for (std::size_t r = 0; r < rows.count; ++r) {
-    for (std::size_t lane = 0; lane < panel.count(); ++lane) {
-      decisions[r * pairs_ + run.begin + lane] += products[r * panel.lanes() + lane];
-    }
+    std::copy_n(&products[r * panel.lanes()], panel.count(), sums + r * pairs_ + run.begin);
+  }
+}
+
+template <class T>
+void Expansion<T>::bound_errors(const Points<T>& points, std::size_t i, const double* magnitudes,
+                                std::span<double> errors) const {
+  constexpr double kSumError = simd::kSumRoundings * kRoundoff<T>;
+  const double norm = points.norm(i);
+  const double error =
+      encoding_.error<T>(norm, points.entries(i)) + kSumError * encoding_.size<T>(norm);
+  for (std::size_t p = 0; p < pairs_; ++p) errors[p] = error * pair_mass_[p];
+  if (kinds_of_sum_ == 1) return;
+  const double relative = encoding_.relative_error<float>(norm, points.entries(i)) + kSumError;
+  if (std::isinf(relative)) return;
+  constexpr double kOwnError = 1.05;  // the magnitudes are computed no better than the sums
+  for (std::size_t p = 0; p < pairs_; ++p) {
+    errors[p] = std::min(errors[p],
+                         kOwnError * relative * (magnitudes[p] + Encoding::kTail * pair_mass_[p]));
   }
 }
 
 template <class T>
 void Expansion<T>::evaluate(const Matrix& data, Indices rows, Workers& workers,
                             const Consumer& consume) const {
-  const auto vectors = static_cast<double>(model_.vectors.height);
-  const double each = 20 + data.stored_per_row() + static_cast<double>(pairs_) +
-                      vectors * (encoding_.nanoseconds_per_value<T>() +
-                                 0.03 * static_cast<double>(coefficient_rows(model_.classes)));
-  const std::size_t pass =
-      std::min(Panel<T>::rows_per_pass(encoding_), round_up(divide_up(kPassValues, pairs_), 6));
-  // Enough rows to repay reading every panel, but not so many that a range keeps Ctrl-C waiting.
-  const auto affordable = static_cast<std::size_t>(3e7 / each);
-  const std::size_t share = divide_up(rows.size(), 2 * workers.threads());
-  const std::size_t grain = round_up(std::max<std::size_t>(1, std::min({pass, affordable, share})), 6);
-  workers.for_ranges(rows.size(), grain, each, [&](std::size_t begin, std::size_t end) {
-    Points<T> points;
-    Points<T> staged;
-    Panel<T> unkept;
-    std::vector<double> decisions;
-    for (std::size_t first = begin; first < end; first += pass) {
-      points.assign(data, rows.subspan(first, std::min(pass, end - first)), encoding_);
-      decisions.assign(points.count() * pairs_, 0);
-      for (std::size_t r = 0; r < runs_.size(); ++r) {
-        if (r >= panels_.size()) pack(runs_[r], unkept, staged);
-        add_run(runs_[r], r < panels_.size() ? panels_[r] : unkept, points.all(), decisions.data());
-      }
-      for (std::size_t i = 0; i < points.count(); ++i) {
-        for (std::size_t p = 0; p < pairs_; ++p) decisions[i * pairs_ + p] += model_.intercepts[p];
-      }
-      consume(first, points, decisions.data());
-    }
-  });
-}
-
-template <class T>
-double Expansion<T>::row_error(const Points<T>& points, std::size_t i) const {
-  return encoding_.error<T>(points.norm(i), points.entries(i)) +
-         simd::kSumRoundings * kRoundoff<T> * encoding_.size<T>(points.norm(i));
+  const std::size_t stride = kinds_of_sum_ * pairs_;
+  const double each =
+      20 + data.stored_per_row() + static_cast<double>(stride) +
+      static_cast<double>(model_.vectors.height) *
+          (encoding_.nanoseconds_per_value<T>() + 0.03 * static_cast<double>(outputs_));
+  const std::size_t pass = std::min(Panel<T>::rows_per_pass(encoding_),
+                                    round_up(divide_up(kPassValues, stride), kTileRows));
+  // A range should repay reading every panel, as far as Ctrl-C and the other threads allow.
+  const std::size_t grain =
+      std::min({pass, static_cast<std::size_t>(kLongestPassNanoseconds / each),
+                rows.size() / (4 * workers.threads())});
+  workers.for_ranges(
+      rows.size(), round_up(grain + (grain == 0), kTileRows), each,
+      [&](std::size_t begin, std::size_t end) {
+        Points<T> points;
+        Points<T> staged;
+        Panel<T> unkept;
+        std::vector<double> sums;
+        std::vector<double> errors(pair_mass_.size());
+        for (std::size_t first = begin; first < end; first += pass) {
+          points.assign(data, rows.subspan(first, std::min(pass, end - first)), encoding_);
+          sums.assign(points.count() * stride, 0);
+          for (std::size_t r = 0; r < runs_.size(); ++r) {
+            if (r >= panels_.size()) {
+              staged.assign(model_.vectors, index_range(runs_[r].begin, runs_[r].end), encoding_);
+              unkept.pack(staged.all());
+              weigh(runs_[r], unkept);
+            }
+            add_run(runs_[r], r < panels_.size() ? panels_[r] : unkept, points.all(), sums.data());
+          }
+          for (std::size_t i = 0; i < points.count(); ++i) {
+            double* const decisions = &sums[i * stride];
+            for (std::size_t p = 0; p < pairs_; ++p) decisions[p] += model_.intercepts[p];
+            if (!errors.empty()) bound_errors(points, i, decisions + pairs_, errors);
+            consume(first + i, {decisions, pairs_}, errors);
+          }
+        }
+      });
 }
 
 template class Expansion<float>;

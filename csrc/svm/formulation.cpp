@@ -20,7 +20,8 @@ double regression_unit(const Sample& sample) {
   const std::size_t n = sample.rows.size();
   if (std::ranges::min(sample.y) == std::ranges::max(sample.y)) return 1;
   const double total = total_weight(sample);
-  const double mean = sum_of(n, [&](std::size_t i) { return sample.weights[i] * sample.y[i]; }) / total;
+  const double mean =
+      sum_of(n, [&](std::size_t i) { return sample.weights[i] * sample.y[i]; }) / total;
   const double squares = sum_of(n, [&](std::size_t i) {
     return sample.weights[i] * (sample.y[i] - mean) * (sample.y[i] - mean);
   });
@@ -89,7 +90,9 @@ void Instance::pose_by_class(const Sample& sample) {
   const double sum = std::min({formulation_.nu * (class_weight[0] + class_weight[1]) / 2,
                                class_weight[0], class_weight[1]});
   problem_.sums = is_hard_margin() ? std::array{1.0, -1.0} : std::array{sum, -sum};
-  problem_.gap_unit = [](const Extremes& extremes) { return std::max(0.0, half_distance(extremes)); };
+  problem_.gap_unit = [](const Extremes& extremes) {
+    return std::max(0.0, half_distance(extremes));
+  };
 }
 
 // 0 ≤ a ≤ w, p = 0, Σa = νΣw. The level is −ρ.
@@ -103,13 +106,14 @@ void Instance::pose_one_class(const Sample& sample) {
 }
 
 // ε-SVR: |a| ≤ Cw, p = −y, Σa = 0.
-// ν-SVR: each row's positive and negative parts are variables, and sum to ±CνΣw / 2. When ‖a‖₁ needs
-// less than that, some rows hold both parts, and ε is 0.
+// ν-SVR: each row's positive and negative parts are variables, and sum to ±CνΣw / 2. When ‖a‖₁
+// needs less than that, some rows hold both parts, and ε is 0.
 void Instance::pose_regression(const Sample& sample) {
   const bool is_nu = formulation_.kind == Kind::nu_svr;
   const double C = formulation_.C;
   for (std::size_t i = 0; i < sample_size_; ++i) {
-    add_variable(sample, i, -sample.y[i], is_nu ? 0 : -C * sample.weights[i], C * sample.weights[i]);
+    add_variable(sample, i, -sample.y[i], is_nu ? 0 : -C * sample.weights[i],
+                 C * sample.weights[i]);
   }
   problem_.split = problem_.size();
   double unit = regression_unit(sample);
@@ -127,7 +131,8 @@ void Instance::pose_regression(const Sample& sample) {
   problem_.gap_unit = [unit](const Extremes&) { return unit; };
 }
 
-std::vector<double> Instance::start_near(std::span<const double> coefficients, double previous_C) const {
+std::vector<double> Instance::start_near(std::span<const double> coefficients,
+                                         double previous_C) const {
   std::vector<double> guess(problem_.size());
   if (coefficients.empty()) return make_feasible(problem_, std::move(guess));
   for (std::size_t v = 0; v < guess.size(); ++v) {
@@ -174,9 +179,11 @@ double Instance::divisor(const Iterate& iterate, const Outcome& outcome) const {
   if (!finds_margin()) return 1;
   const double margin = half_distance(outcome.extremes);
   if (outcome.stop == Stop::converged && margin > 0) return margin;
-  // Short of the optimum the levels can be in the wrong order; ‖w‖² / Σ|a| is at most the margin there.
-  const double estimate = std::max({std::abs(margin), squared_norm(iterate) / (2 * problem_.sums[0]),
-                                    kMarginResolution * outcome.noise});
+  // Short of the optimum the levels can be in the wrong order; ‖w‖² / Σ|a| is at most the margin
+  // there.
+  const double estimate =
+      std::max({std::abs(margin), squared_norm(iterate) / (2 * problem_.sums[0]),
+                kMarginResolution * outcome.noise});
   return estimate > 0 ? estimate : 1;
 }
 
@@ -192,6 +199,7 @@ bool Instance::has_no_margin(const Iterate& iterate, const Outcome& outcome) con
 Fit Instance::interpret(const Iterate& iterate, const Outcome& outcome) const {
   const double r = divisor(iterate, outcome);
   Fit fit{.coefficients = std::vector<double>(sample_size_),
+          .bound_per_weight = uses_c() ? formulation_.C : 1 / r,
           .intercept = level(outcome.extremes) / r,
           .gap = outcome.extremes.gap() / r,
           .squared_norm = squared_norm(iterate) / (r * r),
@@ -221,7 +229,8 @@ Fit Instance::interpret(const Iterate& iterate, const Outcome& outcome) const {
   return fit;
 }
 
-std::vector<double> Instance::decision_values(const Iterate& iterate, const Outcome& outcome) const {
+std::vector<double> Instance::decision_values(const Iterate& iterate,
+                                              const Outcome& outcome) const {
   const double r = divisor(iterate, outcome);
   const double intercept = level(outcome.extremes);
   std::vector<double> values(sample_size_);

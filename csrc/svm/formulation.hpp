@@ -6,6 +6,7 @@
 
 #include "solver/problem.hpp"
 #include "solver/solver.hpp"
+#include "svm/sample.hpp"
 
 namespace widemargin {
 
@@ -18,16 +19,10 @@ struct Formulation {
   double epsilon = 0.1;
 };
 
-// The rows of one two-class, one-class or regression problem.
-struct Sample {
-  std::vector<Index> rows;
-  std::vector<double> y;  // ±1 for classes
-  std::vector<double> weights;
-};
-
 // f(x) = Σ coefficients[i] · K(row i, x) + intercept, with how it was reached.
 struct Fit {
   std::vector<double> coefficients;
+  double bound_per_weight = 0;  // on the coefficients
   double intercept = 0;
   double gap = 0;  // in units of f
   double objective = 0;
@@ -63,6 +58,9 @@ class Instance {
   void pose_regression(const Sample& sample);
 
   bool is_hard_margin() const;
+  bool uses_c() const {
+    return formulation_.kind != Kind::nu_svc && formulation_.kind != Kind::one_class;
+  }
   // Whether the margin is a result, by which f must be divided to put it at ±1.
   bool finds_margin() const { return formulation_.kind == Kind::nu_svc || is_hard_margin(); }
   double squared_norm(const Iterate& iterate) const;

@@ -40,17 +40,13 @@ class Machine {
   // Decision values in float64: rows × pairs.
   void decide(const Matrix& data, double* decisions, Workers& workers);
 
-  // The class that `decide` would vote for, or for one class whether its value is positive. It comes
-  // from float32 wherever a proven error bound shows that to be the same.
+  // The class that `decide` would vote for, or for one class whether its value is positive. It
+  // comes from float32 wherever a proven error bound shows that to be the same.
   void classify(const Matrix& data, Index* labels, Workers& workers);
 
  private:
   template <class T>
   const Expansion<T>& expansion(std::unique_ptr<Expansion<T>>& slot, Workers& workers);
-  // Labels the rows that precision T can, and returns the others.
-  template <class T>
-  std::vector<Index> classify_rows(const Expansion<T>& sums, const Matrix& data, Indices rows,
-                                   Index* labels, Workers& workers) const;
 
   ModelView model_;
   Encoding encoding_;

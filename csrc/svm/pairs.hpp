@@ -20,7 +20,9 @@ constexpr std::size_t pair_number(std::size_t a, std::size_t b, std::size_t clas
 }
 
 // A row has one coefficient for each other class.
-constexpr std::size_t coefficient_rows(std::size_t classes) { return classes < 2 ? 1 : classes - 1; }
+constexpr std::size_t coefficient_rows(std::size_t classes) {
+  return classes < 2 ? 1 : classes - 1;
+}
 constexpr std::size_t coefficient_row(std::size_t own, std::size_t other) {
   return other > own ? other - 1 : other;
 }
@@ -49,8 +51,8 @@ inline void count_votes(const double* decisions, std::span<int> votes) {
   }
 }
 
-// scikit-learn's one-versus-rest scores: the votes, in which a zero goes to the first class, plus the
-// summed decision values squeezed into (−⅓, ⅓), so that they break ties and nothing else.
+// scikit-learn's one-versus-rest scores: the votes, in which a zero goes to the first class, plus
+// the summed decision values squeezed into (−⅓, ⅓), so that they break ties and nothing else.
 inline void rank_classes(const double* decisions, std::span<double> scores) {
   std::vector<double> confidence(scores.size());
   for (std::size_t first = 0; first < scores.size(); ++first) {

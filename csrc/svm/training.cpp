@@ -45,12 +45,19 @@ class Training {
 
   std::vector<TrainedModel> run() {
     const std::vector<Task> tasks = tasks_largest_first();
-    options_.cache_bytes /= std::min(workers_.threads(), tasks.size());
+    const std::size_t lanes = tasks_at_once(tasks);
+    options_.cache_bytes /= lanes;
     double nanoseconds = 0;
     for (const Task& task : tasks) nanoseconds += 500 * static_cast<double>(task.rows);
-    workers_.for_tasks(tasks.size(), nanoseconds, [&](std::size_t t) {
-      workspaces_.lend([&](Workspace& workspace) { run_task(tasks[t], workspace); });
-      if (job_.finished_pairs) ++*job_.finished_pairs;
+    std::atomic<std::size_t> next = 0;
+    workers_.for_tasks(lanes, nanoseconds, [&](std::size_t) {
+      workspaces_.lend([&](Workspace& workspace) {
+        for (std::size_t t = next++; t < tasks.size(); t = next++) {
+          workers_.checkpoint();
+          run_task(tasks[t], workspace);
+          if (job_.finished_pairs) ++*job_.finished_pairs;
+        }
+      });
     });
     for (std::size_t m = 0; m < models_.size(); ++m) assemble(m);
     return std::move(models_);
@@ -73,6 +80,18 @@ class Training {
     }
     std::ranges::stable_sort(tasks, std::greater(), &Task::rows);
     return tasks;
+  }
+
+  // Tasks that need the cache run only as many at a time as can each hold the rows of a typical
+  // share of support vectors. The other threads help with their kernel values.
+  std::size_t tasks_at_once(const std::vector<Task>& tasks) const {
+    constexpr double kSupportShare = 0.25;
+    const std::size_t most = std::min(workers_.threads(), tasks.size());
+    if (!kernel_.uses_cache()) return most;
+    const auto rows = static_cast<double>(tasks[std::min(most, tasks.size() - 1)].rows);
+    const double wanted = 1 + kSupportShare * rows * rows * sizeof(float);
+    return std::clamp<std::size_t>(
+        static_cast<std::size_t>(static_cast<double>(options_.cache_bytes) / wanted), 1, most);
   }
 
   Sample sample_of(const Task& task) const {
@@ -110,8 +129,10 @@ class Training {
   }
 
   void run_task(const Task& task, Workspace& workspace) {
-    const Sample sample = sample_of(task);
-    const std::size_t pair = job_.classes == 0 ? 0 : pair_number(task.first, task.second, job_.classes);
+    const MergedSample rows(sample_of(task), kernel_.twins());
+    const Sample& sample = rows.merged();
+    const std::size_t pair =
+        job_.classes == 0 ? 0 : pair_number(task.first, task.second, job_.classes);
     const std::size_t first_model = task.weighting * job_.path.size();
     if (const auto decision = foregone_decision(sample)) {
       for (std::size_t step = 0; step < job_.path.size(); ++step) {
@@ -130,27 +151,29 @@ class Training {
         start = make_feasible(instance.problem(), iterate->a);
       } else {
         iterate.emplace(instance.problem());
-        start = instance.start_near(guess_for(task, sample), job_.guess_C);
+        start = instance.start_near(guess_for(task, rows), job_.guess_C);
       }
       const Outcome outcome = solver.solve(instance.problem(), std::move(start), *iterate);
-      store(instance.interpret(*iterate, outcome), task, sample, first_model + step, pair);
+      store(instance.interpret(*iterate, outcome), task, rows, first_model + step, pair);
       if (!job_.folds.empty()) {
-        cross_validate(task, sample, job_.path[step], *iterate, solver, models_[first_model + step]);
+        cross_validate(task, rows, job_.path[step], *iterate, solver, models_[first_model + step]);
       }
     }
   }
 
-  std::vector<double> guess_for(const Task& task, const Sample& sample) const {
-    std::vector<double> guess;
-    if (job_.guess.empty()) return guess;
-    for (const Index row : sample.rows) guess.push_back(job_.guess[place_of(task, row)]);
-    return guess;
+  std::vector<double> guess_for(const Task& task, const MergedSample& rows) const {
+    if (job_.guess.empty()) return {};
+    return rows.totals(
+        [&](std::size_t i) { return job_.guess[place_of(task, rows.original().rows[i])]; });
   }
 
-  void store(Fit fit, const Task& task, const Sample& sample, std::size_t model, std::size_t pair) {
+  void store(Fit fit, const Task& task, const MergedSample& rows, std::size_t model,
+             std::size_t pair) {
     if (const LinearGram* linear = kernel_.linear()) {
-      fit.intercept -= linear->centring_shift(sample.rows, fit.coefficients);
+      fit.intercept -= linear->centring_shift(rows.merged().rows, fit.coefficients);
     }
+    const Sample& sample = rows.original();
+    fit.coefficients = rows.share_out(std::move(fit.coefficients), fit.bound_per_weight);
     for (std::size_t i = 0; i < sample.rows.size(); ++i) {
       if (fit.coefficients[i] == 0) continue;
       entries_[model * pairs_ + pair].push_back(
@@ -163,13 +186,17 @@ class Training {
 
   // Each fold's rows stay in the problem with bounds of zero, so their scores give their decision
   // values, and the whole sample's solution, scores included, is the start.
-  void cross_validate(const Task& task, const Sample& sample, const Formulation& formulation,
+  void cross_validate(const Task& task, const MergedSample& rows, const Formulation& formulation,
                       const Iterate& whole, Solver& solver, TrainedModel& model) {
+    const Sample& sample = rows.original();
     const auto run_fold = [&](std::size_t fold, Solver& fold_solver) {
-      const auto is_held_out = [&](std::size_t i) { return std::cmp_equal(job_.folds[sample.rows[i]], fold); };
-      Sample rest = sample;
-      for (std::size_t i = 0; i < rest.rows.size(); ++i) rest.weights[i] *= is_held_out(i) ? 0 : 1;
-      if (rest.weights == sample.weights) return;
+      const auto is_held_out = [&](std::size_t i) {
+        return std::cmp_equal(job_.folds[sample.rows[i]], fold);
+      };
+      if (std::ranges::none_of(index_range(0, sample.rows.size()), is_held_out)) return;
+      Sample rest = rows.merged();
+      rest.weights =
+          rows.totals([&](std::size_t i) { return is_held_out(i) ? 0 : sample.weights[i]; });
       std::vector<double> values;
       if (const auto decision = foregone_decision(rest)) {
         values.assign(rest.rows.size(), *decision);
@@ -180,8 +207,8 @@ class Training {
             instance.problem(), make_feasible(instance.problem(), whole.a), iterate);
         values = instance.decision_values(iterate, outcome);
       }
-      for (std::size_t i = 0; i < rest.rows.size(); ++i) {
-        if (is_held_out(i)) model.held_out[place_of(task, rest.rows[i])] = values[i];
+      for (std::size_t i = 0; i < sample.rows.size(); ++i) {
+        if (is_held_out(i)) model.held_out[place_of(task, sample.rows[i])] = values[rows.holder(i)];
       }
     };
     const auto folds = static_cast<std::size_t>(std::ranges::max(job_.folds)) + 1;
@@ -216,7 +243,8 @@ class Training {
     model.coefficients.resize(coefficient_rows(job_.classes) * model.support.size());
     for (const auto& pair : pairs) {
       for (const Entry& entry : pair) {
-        model.coefficients[entry.coefficient_row * model.support.size() + column[entry.row]] = entry.value;
+        model.coefficients[entry.coefficient_row * model.support.size() + column[entry.row]] =
+            entry.value;
       }
     }
   }

@@ -26,11 +26,11 @@ struct TrainingJob {
 };
 
 struct TrainedModel {
-  std::vector<Index> support;         // class by class
-  std::vector<Index> support_sizes;   // per class
-  std::vector<double> coefficients;   // coefficient_rows × support
-  std::vector<Fit> pairs;             // without their coefficients
-  std::vector<double> held_out;       // coefficient_rows × rows, if there are folds
+  std::vector<Index> support;        // class by class
+  std::vector<Index> support_sizes;  // per class
+  std::vector<double> coefficients;  // coefficient_rows × support
+  std::vector<Fit> pairs;            // without their coefficients
+  std::vector<double> held_out;      // coefficient_rows × rows, if there are folds
 };
 
 // Returns the models weighting by weighting. Class pairs and weightings run in parallel, and share

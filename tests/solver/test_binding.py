@@ -129,7 +129,7 @@ def test_an_inconsistent_model(changes):
 
 
 def callback_of_one_value():
-    return _native.TrainingKernel.of_callback(lambda rows, columns: np.ones(1), np.ones(4))
+    return _native.TrainingKernel.of_callback(lambda rows, columns: np.ones(1), np.ones(4), 2**20)
 
 
 @pytest.mark.parametrize(

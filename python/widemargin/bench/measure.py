@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import numpy as np
@@ -34,9 +34,11 @@ Figures = dict[str, Any]
 
 # A call is made up to REPEATS times while they take under REPEAT_SECONDS in all, and a very short
 # one until LEAST_SECONDS have passed.
-REPEATS = 3
+REPEATS = 5
 REPEAT_SECONDS = 1.0
 LEAST_SECONDS = 0.05
+# BLAS threads spin for a while after the data is prepared, and would take a short fit's cores.
+SETTLE_SECONDS = 0.2
 # Rows and columns timed for the floor: enough that packing and starting threads do not count.
 FLOOR_SAMPLE = (32_768, 2048)
 
@@ -131,6 +133,7 @@ def measure(
     weights = {} if data.weights is None else {"sample_weight": data.weights}
     model = build_estimator(contender, workload)
     warm_up(contender, workload, issparse(data.X_train))
+    sleep(SETTLE_SECONDS)
 
     def fit() -> None:
         model.fit(data.X_train, data.y_train, **weights)

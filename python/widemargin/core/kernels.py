@@ -126,7 +126,7 @@ def _require_symmetric(table: NDArray[np.floating], threads: int) -> None:
         )
 
 
-def _blockwise_kernel(X: Any, kernel: Kernel) -> _native.TrainingKernel:
+def _blockwise_kernel(X: Any, kernel: Kernel, cache_bytes: int) -> _native.TrainingKernel:
     def block(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> NDArray[np.floating]:
         values = kernel.call(take_rows(X, rows), take_rows(X, columns))
         if np.array_equal(rows, columns):
@@ -136,7 +136,7 @@ def _blockwise_kernel(X: Any, kernel: Kernel) -> _native.TrainingKernel:
     n_rows = count_rows(X)
     parts = np.array_split(np.arange(n_rows), math.ceil(n_rows / _DIAGONAL_BLOCK))
     diagonal = np.concatenate([block(part, part).diagonal().copy() for part in parts])
-    return _native.TrainingKernel.of_callback(block, diagonal)
+    return _native.TrainingKernel.of_callback(block, diagonal, cache_bytes)
 
 
 def training_kernel(
@@ -149,7 +149,7 @@ def training_kernel(
         return _native.TrainingKernel.of_rows(rows, kernel.to_native(), zero_sum, threads)
     if kernel.name == "callable":
         if 8 * count_rows(X) ** 2 > parameters.cache_bytes:
-            return _blockwise_kernel(X, kernel)
+            return _blockwise_kernel(X, kernel, parameters.cache_bytes)
         X = kernel.call(X, X)
     _require_symmetric(X, threads)
     return _native.TrainingKernel.of_table(X)

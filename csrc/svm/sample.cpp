@@ -1,0 +1,47 @@
+#include "svm/sample.hpp"
+
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "kernel/duplicates.hpp"
+
+namespace widemargin {
+
+MergedSample::MergedSample(Sample original, Indices twins)
+    : original_(std::move(original)), holders_(original_.rows.size()) {
+  std::map<std::pair<Index, double>, Index> holder_of;
+  merged_.rows.reserve(holders_.size());
+  merged_.y.reserve(holders_.size());
+  for (std::size_t i = 0; i < holders_.size(); ++i) {
+    const Index row = original_.rows[i];
+    const auto next = static_cast<Index>(merged_.rows.size());
+    const bool is_unique = twins.empty() || twins[row] == kUnique;
+    holders_[i] =
+        is_unique ? next : holder_of.try_emplace({twins[row], original_.y[i]}, next).first->second;
+    if (holders_[i] != next) continue;
+    merged_.rows.push_back(row);
+    merged_.y.push_back(original_.y[i]);
+  }
+  merged_.weights = totals([&](std::size_t i) { return original_.weights[i]; });
+}
+
+std::vector<double> MergedSample::share_out(std::vector<double> coefficients,
+                                            double bound_per_weight) const {
+  if (coefficients.size() == holders_.size()) return coefficients;
+  constexpr double kRounding = 1e-13;
+  std::vector<double> shares(holders_.size());
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    double& left = coefficients[holders_[i]];
+    if (left == 0) continue;
+    const double bound = bound_per_weight * original_.weights[i];
+    const double slack = kRounding * bound_per_weight * merged_.weights[holders_[i]];
+    const bool fills =
+        std::isfinite(bound) && std::abs(left) >= bound - std::min(slack, 1e-6 * bound);
+    shares[i] = fills ? std::copysign(bound, left) : left;
+    left = fills && std::abs(left) - bound > slack ? left - shares[i] : 0;
+  }
+  return shares;
+}
+
+}  // namespace widemargin
