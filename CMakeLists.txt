@@ -10,12 +10,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Link-time optimisation could move code between instruction sets.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
+option(WIDEMARGIN_MODULES "Build the Python extension modules" ON)
+option(WIDEMARGIN_CHECK "Build the core's check program, tests/native" OFF)
+
 find_package(Threads REQUIRED)
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(pybind11 CONFIG REQUIRED)
 
 find_package(xsimd 14 QUIET)
 if(NOT xsimd_FOUND)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -c
             "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
@@ -43,20 +45,33 @@ function(add_simd_variant name architecture registers has_fma)
     simd_${name} PRIVATE WIDEMARGIN_VARIANT=${name} WIDEMARGIN_VARIANT_NAME="${name}"
     "WIDEMARGIN_ARCH=${architecture}" WIDEMARGIN_REGISTERS=${registers} WIDEMARGIN_HAS_FMA=${has_fma})
   target_sources(core PRIVATE $<TARGET_OBJECTS:simd_${name}>)
+  set(simd_levels ${simd_levels} ${name} PARENT_SCOPE)
 endfunction()
 
+# The oldest comes first: of an inline function that several emit, the linker keeps the first copy.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  add_simd_variant(sse2 xsimd::sse2 16 false)
+  add_simd_variant(avx2 xsimd::fma3<xsimd::avx2> 16 true -mavx2 -mfma)
   add_simd_variant(avx512 xsimd::avx512bw 32 true -mavx512f -mavx512cd -mavx512dq -mavx512bw
                    -mavx512vl -mfma -mprefer-vector-width=512
                    # GCC 12 warns about its own intrinsics.
                    -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-  add_simd_variant(avx2 xsimd::fma3<xsimd::avx2> 16 true -mavx2 -mfma)
-  add_simd_variant(sse2 xsimd::sse2 16 false)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   add_simd_variant(neon xsimd::neon64 32 true)
 else()
   message(FATAL_ERROR "widemargin supports x86-64 and aarch64, not ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
+
+if(WIDEMARGIN_CHECK)
+  enable_testing()
+  add_subdirectory(tests/native)
+endif()
+if(NOT WIDEMARGIN_MODULES)
+  return()
+endif()
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS csrc/binding/*.cpp)
 pybind11_add_module(_native ${binding_sources})
