@@ -7,6 +7,9 @@
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace widemargin {
 
@@ -26,6 +29,11 @@ class Buffer {
       void* start = storage_.get();
       data_ = static_cast<T*>(std::align(alignment, bytes, start, space));
       capacity_ = size;
+#ifdef __SANITIZE_ADDRESS__
+      // The room left for alignment would hide an overrun of up to one vector.
+      ASAN_POISON_MEMORY_REGION(storage_.get(), bytes + alignment);
+      ASAN_UNPOISON_MEMORY_REGION(data_, bytes);
+#endif
 #ifdef __linux__
       // Faulting in small pages would cost more than computing their kernel values.
       if (alignment == kHugePage) madvise(data_, bytes, MADV_HUGEPAGE);
