@@ -10,6 +10,7 @@ namespace {
 
 // Any centre is valid, and the choices below affect only speed, so a sample is enough.
 constexpr std::size_t kSampleRows = 256;
+constexpr double kSampleValues = 1e5;
 // A stored entry of a sparse row costs about as much as this many dense features.
 constexpr double kSparseEntryCost = 3;
 // From this width on, a product saves enough over a difference to repay its wider error bound.
@@ -39,7 +40,8 @@ struct Survey {
 Survey survey(const Matrix& data, bool l1) {
   Survey result;
   result.mean.resize(data.width);
-  const std::size_t count = std::min(kSampleRows, data.height);
+  const auto affordable = static_cast<std::size_t>(kSampleValues / (1 + data.stored_per_row()));
+  const std::size_t count = std::min(std::clamp(affordable, kSampleRows / 16, kSampleRows), data.height);
   const double share = count ? 1 / static_cast<double>(count) : 0;
   const auto term = [l1](double x) { return l1 ? std::abs(x) : x * x; };
   const auto for_each_value = [&](auto&& use) {
@@ -71,20 +73,21 @@ Survey survey(const Matrix& data, bool l1) {
 
 }  // namespace
 
-Encoding::Encoding(const Matrix& data, const Kernel& kernel, bool may_centre)
+Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
     : kernel_(kernel), width_(data.width) {
   if (kernel_.type == KernelType::linear) kernel_.gamma = 1;
   if (const double absorbed = multiplier<float>(); absorbed > 0) {
     float32_gamma_ = kernel_.gamma / absorbed / (uses_l1_norm() ? 1 : absorbed);
   }
   Survey rows = survey(data, uses_l1_norm());
-  const bool centres = kernel.uses_distance() || (kernel.type == KernelType::linear && may_centre);
+  const bool centres = kernel.uses_distance() || (kernel.type == KernelType::linear && role == Role::zero_sum_rows);
   const bool cancels = kernel.uses_distance()
                            ? kernel.gamma * rows.norm > kLargestTypicalNorm
                            : centres && rows.norm > kLargestTypicalNorm * rows.centred_norm;
   const auto width = static_cast<double>(width_);
   const bool may_be_dense = !data.is_sparse() || width <= kLargestInflation * (rows.entries + 1);
-  sparse_ = kSparseEntryCost * (rows.entries + 2) < width && !(cancels && may_be_dense);
+  sparse_ = (kSparseEntryCost * (rows.entries + 2) < width && !(cancels && may_be_dense)) ||
+            (role == Role::weights && data.is_sparse());
   entries_per_row_ = sparse_ ? rows.entries : width;
   const bool centred = centres && !sparse_;
   if (centred) centre_ = std::move(rows.mean);
@@ -92,13 +95,14 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, bool may_centre)
   by_norms_ = kernel.uses_distance() &&
               (sparse_ || (kernel.type == KernelType::rbf && width_ >= kProductWidth &&
                            typical_norm_ <= kLargestTypicalNorm));
+  // float64 reads the caller's rows as they are, unless a product of them would cancel.
+  centres_float64_ = centred && cancels && (by_norms_ || !kernel.uses_distance());
+  float64_norm_ = centres_float64_ ? typical_norm_ : kernel_.gamma * rows.norm;
 }
 
 template <class T>
 std::span<const double> Encoding::centre() const {
-  // Differences of the caller's own float64 values are better than any rounded copy's.
-  if (!kIsFloat<T> && kernel_.uses_distance() && !by_norms_) return {};
-  return centre_;
+  return kIsFloat<T> || centres_float64_ ? centre_ : std::span<const double>();
 }
 
 // float32 rows absorb most of γ, which brings data of any scale into range. A power of two keeps
@@ -191,7 +195,7 @@ template <class T>
 double Encoding::typical_roundings() const {
   // A product's roundings add in quadrature, and its partial sums are smaller than the whole.
   const double product = 0.5 + std::sqrt(std::min<double>(entries_per_row_, simd::kFeatureRun)) / 4;
-  if (by_norms_) return 1 + typical_norm_ * (kIsFloat<T> ? 1 : product);
+  if (by_norms_) return 1 + (kIsFloat<T> ? typical_norm_ : product * float64_norm_);
   if (kernel_.uses_distance()) return kIsFloat<T> ? 1 + std::sqrt(typical_norm_) / 2 : 1;
   // tanh is at most 1, and flat wherever its argument is large.
   if (kernel_.type == KernelType::sigmoid) return 2 / (1 + typical_norm_ + std::abs(kernel_.coef0));

@@ -14,8 +14,12 @@ namespace widemargin {
 // and well-filled CSR matrices as dense ones.
 class Encoding {
  public:
-  // `may_centre` says that a linear kernel may be shifted, because the coefficients sum to zero.
-  Encoding(const Matrix& data, const Kernel& kernel, bool may_centre);
+  enum class Role : std::uint8_t {
+    rows,
+    zero_sum_rows,  // their coefficients sum to zero, so a linear kernel may be shifted
+    weights,        // of a linear model: denser than the rows that they will meet
+  };
+  Encoding(const Matrix& data, const Kernel& kernel, Role role);
 
   const Kernel& kernel() const { return kernel_; }
   std::size_t width() const { return width_; }
@@ -68,7 +72,9 @@ class Encoding {
   bool by_norms_ = false;  // distances come from norms and a product, not from differences
   double entries_per_row_ = 0;
   double float32_gamma_ = 0;  // what float32 rows have not absorbed
+  bool centres_float64_ = false;
   double typical_norm_ = 0;   // γ times the mean norm of the encoded rows
+  double float64_norm_ = 0;  // the same as float64 encodes them
   std::vector<double> centre_;
 };
 

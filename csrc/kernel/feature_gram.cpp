@@ -23,9 +23,9 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
     : data_(data),
       encoding_(encoding),
       formula_(encoding.formula<T>()),
-      // Dense float64 rows are encoded as they are needed: a copy would be the size of the data.
-      keeps_copy_(std::is_same_v<T, float> || encoding.is_sparse()) {
-  if (keeps_copy_) copy_.assign_all(data, encoding, workers);
+      // Other rows are encoded as they are needed: a dense float64 copy would be too large.
+      keeps_points_(std::is_same_v<T, float> || encoding.is_sparse() || Points<T>::can_borrow(data, encoding)) {
+  if (keeps_points_) points_.assign_all(data, encoding, workers);
   const std::size_t n = data.height;
   traits_.rows = n;
   traits_.size.resize(n);
@@ -37,15 +37,15 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
 
   std::vector<double> norms(n);
   const std::size_t pass = Panel<T>::rows_per_pass(encoding);
-  const double each = 10 + (keeps_copy_ ? 0 : encoding.entries_per_row());
+  const double each = 10 + (keeps_points_ ? 0 : encoding.entries_per_row());
   workers.for_ranges(n, 1, each, [&](std::size_t begin, std::size_t end) {
     for (std::size_t first = begin; first < end; first += pass) {
       const std::vector<Index> picks = index_range(first, std::min(end, first + pass));
       const simd::Rows<T> rows = encoded(picks);
       for (const std::size_t i : picks) {
-        norms[i] = rows.norms[keeps_copy_ ? i : i - first];
+        norms[i] = rows.norms[keeps_points_ ? i : i - first];
         traits_.size[i] = encoding.size<T>(norms[i]);
-        traits_.error[i] = encoding.error<T>(norms[i], keeps_copy_ ? copy_.entries(i) : data.width);
+        traits_.error[i] = encoding.error<T>(norms[i], keeps_points_ ? points_.entries(i) : data.width);
       }
     }
   });
@@ -54,7 +54,7 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
 
 template <class T>
 simd::Rows<T> FeatureGram<T>::encoded(Indices rows) const {
-  if (keeps_copy_) return copy_.picked(rows);
+  if (keeps_points_) return points_.picked(rows);
   thread_local Points<T> staged;
   staged.assign(data_, rows, encoding_);
   return staged.all();
@@ -68,7 +68,7 @@ void FeatureGram<T>::sweep(Indices packed, const double* weights, Indices stream
   const std::size_t capacity = Panel<T>::capacity(encoding_);
   const std::size_t pass = Panel<T>::rows_per_pass(encoding_);
   const std::size_t panel_bytes = Panel<T>::bytes(encoding_);
-  const std::size_t batch = std::max<std::size_t>(1, kBatchBytes / panel_bytes) * capacity;
+  const std::size_t batch = std::max<std::size_t>(2, kBatchBytes / panel_bytes) * capacity;
   std::vector<Panel<T>> panels(divide_up(std::min(batch, packed.size()), capacity));
   for (std::size_t start = 0; start < packed.size(); start += batch) {
     const std::size_t size = std::min(batch, packed.size() - start);

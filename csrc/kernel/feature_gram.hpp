@@ -23,7 +23,7 @@ class FeatureGram : public Gram<T> {
 
   double largest_norm() const { return largest_norm_; }
   // The encoded rows if they are kept, else the caller's.
-  Matrix stored_rows() const { return keeps_copy_ ? copy_.matrix() : data_; }
+  Matrix stored_rows() const { return keeps_points_ ? points_.matrix() : data_; }
 
  protected:
   typename Gram<T>::Traits& editable_traits() { return traits_; }
@@ -41,8 +41,8 @@ class FeatureGram : public Gram<T> {
   Matrix data_;
   const Encoding& encoding_;
   simd::Formula<T> formula_;
-  bool keeps_copy_;
-  Points<T> copy_;
+  bool keeps_points_;
+  Points<T> points_;
   double largest_norm_ = 0;
   typename Gram<T>::Traits traits_;
 };

@@ -70,17 +70,12 @@ void Panel<T>::pack(const simd::Rows<T>& rows) {
   for (std::size_t lane = 0; lane < count_; ++lane)
     norms_[lane] = rows.norms[row_number(rows, lane)];
   if (rows.offsets) return pack_sparse(rows);
-  T* const values = values_.reserve(rows.width * lanes_);
-  // A few features at a time, so that the lines being written stay in the L1 cache.
-  constexpr std::size_t kRun = 32;
-  for (std::size_t run = 0; run < rows.width; run += kRun) {
-    const std::size_t end = std::min(rows.width, run + kRun);
-    if (count_ < lanes_) std::fill(values + run * lanes_, values + end * lanes_, T{0});
-    for (std::size_t lane = 0; lane < count_; ++lane) {
-      const T* row = rows.values + row_number(rows, lane) * rows.width;
-      for (std::size_t k = run; k < end; ++k) values[k * lanes_ + lane] = row[k];
-    }
+  // Spare lanes repeat the last row; their weights are zero.
+  std::vector<const T*> starts(lanes_);
+  for (std::size_t lane = 0; lane < lanes_; ++lane) {
+    starts[lane] = rows.values + row_number(rows, std::min(lane, count_ - 1)) * rows.width;
   }
+  simd::typed_loops<T>().pack(starts.data(), lanes_, rows.width, values_.reserve(rows.width * lanes_));
 }
 
 template <class T>

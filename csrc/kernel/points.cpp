@@ -70,13 +70,17 @@ void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encodin
     std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
     columns_.reserve(offsets_.back());
   }
-  values_.reserve(encoding.is_sparse() ? offsets_.back() : count_ * width_);
+  if (!borrowed_) values_.reserve(encoding.is_sparse() ? offsets_.back() : count_ * width_);
   norms_.reserve(count_);
   const std::span<const double> centre = encoding.centre<T>();
   const double multiplier = encoding.multiplier<T>();
   over([&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
       const std::size_t start = offsets_.empty() ? i * width_ : offsets_[i];
+      if (borrowed_) {
+        norms_[i] = norm_of<T>({borrowed_ + start, width_}, encoding.uses_l1_norm());
+        continue;
+      }
       const std::span<T> out(values_.data() + start, entries(i));
       data.visit_row(rows[i], [&](auto row) {
         if (offsets_.empty()) {
@@ -96,7 +100,14 @@ void Points<T>::assign(const Matrix& data, Indices rows, const Encoding& encodin
 }
 
 template <class T>
+bool Points<T>::can_borrow(const Matrix& data, const Encoding& encoding) {
+  return std::is_same_v<T, double> && !data.is_float32 && !data.is_sparse() && !encoding.is_sparse() &&
+         encoding.centre<T>().empty();
+}
+
+template <class T>
 void Points<T>::assign_all(const Matrix& data, const Encoding& encoding, Workers& workers) {
+  if (can_borrow(data, encoding)) borrowed_ = data.row<T>(0).values;
   encode(data, index_range(0, data.height), encoding, [&](auto&& body) {
     workers.for_ranges(data.height, 1, 10 + data.stored_per_row(), body);
   });
@@ -104,7 +115,7 @@ void Points<T>::assign_all(const Matrix& data, const Encoding& encoding, Workers
 
 template <class T>
 simd::Rows<T> Points<T>::view(const Index* picks, std::size_t count) const {
-  return {.values = values_.data(),
+  return {.values = borrowed_ ? borrowed_ : values_.data(),
           .columns = columns_.data(),
           .offsets = offsets_.empty() ? nullptr : offsets_.data(),
           .norms = norms_.data(),

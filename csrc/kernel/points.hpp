@@ -10,12 +10,14 @@
 
 namespace widemargin {
 
-// Encoded copies of some rows of a matrix, with their norms.
+// Some rows of a matrix, encoded, with their norms.
 template <class T>
 class Points {
  public:
   // Encodes the given rows on this thread, reusing the storage.
   void assign(const Matrix& data, Indices rows, const Encoding& encoding);
+  // Refers to the matrix itself if that is already as it should be.
+  static bool can_borrow(const Matrix& data, const Encoding& encoding);
   void assign_all(const Matrix& data, const Encoding& encoding, Workers& workers);
 
   std::size_t count() const { return count_; }
@@ -36,6 +38,7 @@ class Points {
 
   std::size_t count_ = 0;
   std::size_t width_ = 0;
+  const T* borrowed_ = nullptr;
   Buffer<T> values_;
   Buffer<T> norms_;
   Buffer<Index> columns_;

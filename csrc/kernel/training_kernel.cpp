@@ -85,7 +85,7 @@ void fill_rounded(Gram<double>& exact, const std::vector<float*>& table, Workers
 
 TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool zero_sum,
                                Workers& workers)
-    : encoding_(std::make_unique<Encoding>(data, kernel, zero_sum)) {
+    : encoding_(std::make_unique<Encoding>(data, kernel, zero_sum ? Encoding::Role::zero_sum_rows : Encoding::Role::rows)) {
   const bool is_linear = kernel.type == KernelType::linear;
   std::unique_ptr<FeatureGram<double>> exact =
       is_linear ? std::make_unique<LinearGram>(data, *encoding_, workers)

@@ -56,6 +56,27 @@ void transpose(const T* in, std::size_t stride, std::size_t rows, std::size_t co
   }
 }
 
+template <class T>
+void pack(const T* const* rows, std::size_t lanes, std::size_t columns, T* out) {
+  constexpr std::size_t N = kLanes<T>;
+  const auto pack_square = [&](std::size_t r, std::size_t c) WIDEMARGIN_INLINE {
+    Vector<T> square[N];
+    unrolled<N>([&](std::size_t i) WIDEMARGIN_INLINE { square[i] = load(rows[r + i] + c); });
+    transpose_square<T>(square);
+    unrolled<N>([&](std::size_t i) WIDEMARGIN_INLINE { square[i].store_unaligned(out + (c + i) * lanes + r); });
+  };
+  for (std::size_t r = 0; r < lanes; r += N) {
+    if (columns >= N) {
+      // The last square overlaps the one before, so that nothing is read past a row's end.
+      for (std::size_t c = 0; c < columns; c += N) pack_square(r, lesser(c, columns - N));
+      continue;
+    }
+    for (std::size_t c = 0; c < columns; ++c) {
+      for (std::size_t i = r; i < r + N; ++i) out[c * lanes + i] = rows[i][c];
+    }
+  }
+}
+
 // Rounds as one lane of xsimd::fma does, so a column's sum does not depend on its position.
 XSIMD_INLINE double multiply_add(double x, double y, double sum) {
   return WIDEMARGIN_HAS_FMA ? __builtin_fma(x, y, sum) : x * y + sum;

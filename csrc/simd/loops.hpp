@@ -144,6 +144,8 @@ struct TypedLoops {
   // out[c][offset + r] = in[r · stride + c]
   void (*transpose)(const T* in, std::size_t stride, std::size_t rows, std::size_t columns,
                     T* const* out, std::size_t offset);
+  // out[c · lanes + r] = rows[r][c], for a whole number of vectors of rows.
+  void (*pack)(const T* const* rows, std::size_t lanes, std::size_t columns, T* out);
   void (*combine_rows)(const RowCombination<T>&, double* sums);
   SmoResult (*smo)(const SmoBlock<T>&, double target, std::int64_t max_steps);
 };

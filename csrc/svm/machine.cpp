@@ -1,10 +1,12 @@
 #include "svm/machine.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <stdexcept>
 #include <utility>
 
+#include "kernel/linear_rows.hpp"
 #include "svm/expansion.hpp"
 #include "svm/pairs.hpp"
 
@@ -50,7 +52,11 @@ Index elect(const double* decisions, std::span<int> votes) {
 }
 
 Machine::Machine(const ModelView& model)
-    : model_(model), encoding_(model.vectors, model.kernel, /*may_centre=*/false) {}
+    : model_(model), encoding_(model.vectors, model.kernel, model.coefficients.empty() ? Encoding::Role::weights : Encoding::Role::rows) {
+  if (!model.coefficients.empty() || model.vectors.height != 1) return;
+  only_weights_.resize(model.vectors.width);
+  LinearRows(model.vectors, {}).add_to(0, 1, only_weights_.data());
+}
 
 Machine::~Machine() = default;
 
@@ -64,9 +70,23 @@ const Expansion<T>& Machine::expansion(std::unique_ptr<Expansion<T>>& slot, Work
   return *slot;
 }
 
+template <class Consumer>
+void Machine::evaluate_exactly(const Matrix& data, Indices rows, Workers& workers, const Consumer& consume) {
+  if (only_weights_.empty()) {
+    expansion(exact_, workers).evaluate(data, rows, workers, consume);
+    return;
+  }
+  const LinearRows features(data, {});
+  workers.for_ranges(rows.size(), 1, 3 + data.stored_per_row() / 2, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i) {
+      const double value = features.dot(rows[i], only_weights_.data()) + model_.intercepts[0];
+      consume(i, {&value, 1}, {});
+    }
+  });
+}
+
 void Machine::decide(const Matrix& data, double* decisions, Workers& workers) {
-  expansion(exact_, workers)
-      .evaluate(data, index_range(0, data.height), workers,
+  evaluate_exactly(data, index_range(0, data.height), workers,
                 [&](std::size_t row, std::span<const double> values, std::span<const double>) {
                   require_finite(values);
                   std::ranges::copy(values, decisions + row * values.size());
@@ -79,8 +99,13 @@ void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {
   const auto label = [&](std::size_t place, std::span<const double> values,
                          std::span<const double> errors) {
     if (errors.empty()) require_finite(values);
-    thread_local std::vector<int> votes;
-    votes.resize(model_.classes);
+    std::array<int, 2> two_votes{};
+    std::span<int> votes(two_votes.data(), std::min<std::size_t>(model_.classes, 2));
+    if (model_.classes > 2) {
+      thread_local std::vector<int> many_votes;
+      many_votes.resize(model_.classes);
+      votes = many_votes;
+    }
     const Index winner = elect(values.data(), votes);
     labels[rows[place]] =
         errors.empty() || is_settled(values, errors, winner, votes) ? winner : kUnsettled;
@@ -92,7 +117,7 @@ void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {
       std::erase_if(rows, [&](Index row) { return labels[row] != kUnsettled; });
     }
   }
-  if (!rows.empty()) expansion(exact_, workers).evaluate(data, rows, workers, label);
+  if (!rows.empty()) evaluate_exactly(data, rows, workers, label);
 }
 
 }  // namespace widemargin
