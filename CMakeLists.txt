@@ -44,6 +44,11 @@ function(add_simd_variant name architecture registers has_fma)
   target_compile_definitions(
     simd_${name} PRIVATE WIDEMARGIN_VARIANT=${name} WIDEMARGIN_VARIANT_NAME="${name}"
     "WIDEMARGIN_ARCH=${architecture}" WIDEMARGIN_REGISTERS=${registers} WIDEMARGIN_HAS_FMA=${has_fma})
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+    # In unrolled loops these checks take minutes to compile. Bounds are still checked.
+    target_compile_options(simd_${name} PRIVATE -fno-sanitize-address-use-after-scope
+                           -fno-sanitize=null,alignment,pointer-overflow,object-size,vptr)
+  endif()
   target_sources(core PRIVATE $<TARGET_OBJECTS:simd_${name}>)
   set(simd_levels ${simd_levels} ${name} PARENT_SCOPE)
 endfunction()
