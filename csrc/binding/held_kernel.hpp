@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "binding/arrays.hpp"
@@ -10,7 +11,7 @@ namespace widemargin::binding {
 // A training kernel with the Python data that it refers to.
 struct HeldKernel {
   std::optional<HeldMatrix> data;
-  std::optional<TrainingKernel> kernel;
+  std::unique_ptr<TrainingKernel> kernel;
 };
 
 }  // namespace widemargin::binding

@@ -19,8 +19,9 @@ std::unique_ptr<HeldKernel> kernel_of_rows(const py::object& rows, const Kernel&
                                            bool zero_sum, int threads) {
   auto held = std::make_unique<HeldKernel>();
   const Matrix& data = held->data.emplace(rows).view();
-  without_gil(threads,
-              [&](Workers& workers) { held->kernel.emplace(data, kernel, zero_sum, workers); });
+  without_gil(threads, [&](Workers& workers) {
+    held->kernel = std::make_unique<TrainingKernel>(data, kernel, zero_sum, workers);
+  });
   return held;
 }
 
@@ -28,7 +29,7 @@ std::unique_ptr<HeldKernel> kernel_of_table(const py::array& table) {
   auto held = std::make_unique<HeldKernel>();
   const Matrix& data = held->data.emplace(table).view();
   require(data.height == data.width, "a precomputed kernel must be square");
-  held->kernel.emplace(data);
+  held->kernel = std::make_unique<TrainingKernel>(data);
   return held;
 }
 
@@ -36,7 +37,7 @@ std::unique_ptr<HeldKernel> kernel_of_callback(const py::function& function,
                                                const Array<double>& diagonal,
                                                std::size_t cache_bytes) {
   auto held = std::make_unique<HeldKernel>();
-  held->kernel.emplace(
+  held->kernel = std::make_unique<TrainingKernel>(
       [function](Indices rows, Indices columns, double* const* out) {
         const py::gil_scoped_acquire acquire;
         const auto copy = [](Indices indices) {
@@ -81,7 +82,7 @@ void check(const TrainingJob& job, std::size_t n) {
   const auto finite = [](double x) { return std::isfinite(x); };
   require(n > 0 && job.y.size() == n && all(job.y, finite),
           "y needs one finite value for each row");
-  require(job.classes != 1 && job.classes <= 1 << 15, "the number of classes is out of range");
+  require(job.classes != 1 && job.classes <= kMostClasses, "the number of classes is out of range");
   require(job.classes == 0 ||
               all(job.y, [&](double y) { return y >= 0 && y < static_cast<double>(job.classes); }),
           "class numbers are out of range");
@@ -103,8 +104,7 @@ void check(const TrainingJob& job, std::size_t n) {
               (job.guess.size() == coefficient_rows(job.classes) * n && all(job.guess, finite)),
           "the starting coefficients do not match the rows");
   require(job.folds.empty() ||
-              (job.folds.size() == n && job.classes > 0 &&
-               all(job.folds, [&](Index f) { return f >= 0 && std::cmp_less(f, n + 16); })),
+              (job.folds.size() == n && job.classes > 0 && are_below(job.folds, n + 16)),
           "folds need a classifier, and a fold number for each row");
 }
 
