@@ -55,7 +55,8 @@ class Kernel:
         if values.shape != expected:
             raise ValueError(
                 f"The kernel function returned shape {values.shape} for {expected[0]} and "
-                f"{expected[1]} rows; it must return {expected}. It may be given any subsets of rows."
+                f"{expected[1]} rows; it must return {expected}. "
+                "It may be given any subsets of rows."
             )
         require_finite(values, "from the kernel function")
         return values

@@ -84,7 +84,7 @@ class Parameters:
                 raise ParameterError(
                     f"The {name!r} parameter must be {expected}. Got {value!r} instead."
                 )
-        if self.C == math.inf and self.regresses:
+        if math.isinf(self.C) and self.regresses:
             raise ParameterError(
                 "The 'C' parameter must be finite for regression. Got inf instead."
             )
@@ -99,7 +99,7 @@ class Parameters:
 
     @property
     def is_hard_margin(self) -> bool:
-        return self.kind == "c_svc" and self.C == math.inf
+        return self.kind == "c_svc" and math.isinf(self.C)
 
     @property
     def cache_bytes(self) -> int:

@@ -96,7 +96,7 @@ class Trainer:
         start: Model | None = None,
         progress: Progress | None = None,
     ) -> Model:
-        """Fit one model. `start` only speeds that up, and is ignored if its shape does not match."""
+        """Fit one model. `start` only speeds that up, and is ignored if its shape differs."""
         return self._fit_one(parameters or self.parameters, start, None, progress)[0]
 
     def fit_with_held_out(
@@ -135,7 +135,7 @@ class Trainer:
         ]
 
     def share_kernel_values(self) -> None:
-        """Ahead of many fits, compute the kernel matrix once, if that pays and it fits the cache."""
+        """Ahead of many fits, compute the kernel matrix once, if that pays and fits the cache."""
         if not self._table_bytes:
             self._table_bytes = self._gram.tabulate(self.parameters.cache_bytes, self.threads)
 
@@ -216,8 +216,8 @@ class Trainer:
             self._require_separable(report)
         if not report.converged and not np.isfinite(report.objectives + result["intercepts"]).all():
             raise ValueError(
-                "The dual coefficients or intercepts are not finite: the problem overflows float64. "
-                "Scale the features and targets, or lower C."
+                "The dual coefficients or intercepts are not finite: the problem overflows "
+                "float64. Scale the features and targets, or lower C."
             )
         support, intercept = result["support"], result["intercepts"]
         if parameters.kind == "one_class" and report.converged:
