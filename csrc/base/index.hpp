@@ -34,13 +34,17 @@ inline std::vector<Index> index_range(std::size_t begin, std::size_t end) {
   return indices;
 }
 
-// 0 … size − 1 in an order of which every stretch is evenly spread: a fair sample of sorted data.
-inline std::vector<Index> spread_order(std::size_t size) {
-  auto step = static_cast<std::size_t>(static_cast<double>(size) / std::numbers::phi);
-  while (std::gcd(step, size) != 1) ++step;
-  std::vector<Index> order(size);
-  for (std::size_t i = 0, at = 0; i < size; ++i, at += at + step < size ? step : step - size) {
-    order[i] = static_cast<Index>(at);
+// 0 … size − 1, in runs of neighbours, in an order of which every stretch is evenly spread: a fair
+// sample even of sorted data.
+inline std::vector<Index> spread_order(std::size_t size, std::size_t run = 1) {
+  const std::size_t runs = divide_up(size, run);
+  auto step = static_cast<std::size_t>(static_cast<double>(runs) / std::numbers::phi);
+  while (std::gcd(step, runs) != 1) ++step;
+  std::vector<Index> order;
+  order.reserve(size);
+  for (std::size_t at = 0; order.size() < size; at += at + step < runs ? step : step - runs) {
+    for (std::size_t i = at * run; i < size && i < (at + 1) * run; ++i)
+      order.push_back(static_cast<Index>(i));
   }
   return order;
 }

@@ -4,8 +4,9 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include <algorithm>
 #include <span>
-#include <string>
+#include <utility>
 #include <vector>
 
 #include "base/matrix.hpp"
@@ -20,6 +21,12 @@ using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
 
 inline void require(bool condition, const char* message) {
   if (!condition) throw py::value_error(message);
+}
+
+inline constexpr std::size_t kMostClasses = 1 << 15;  // so that pair numbers fit an Index
+
+inline bool are_below(Indices indices, std::size_t end) {
+  return std::ranges::all_of(indices, [end](Index i) { return i >= 0 && std::cmp_less(i, end); });
 }
 
 template <class T>

@@ -15,9 +15,8 @@ using namespace pybind11::literals;
 // Calls use(gram) in float32 or float64, once the indices are known to be in range.
 template <class Use>
 auto with_gram(const HeldKernel& held, bool float32, Indices rows, Indices columns, Use&& use) {
-  const auto in_range = [&](Index i) { return i >= 0 && std::cmp_less(i, held.kernel->rows()); };
-  require(!columns.empty() && std::ranges::all_of(rows, in_range) &&
-              std::ranges::all_of(columns, in_range),
+  require(!columns.empty() && are_below(rows, held.kernel->rows()) &&
+              are_below(columns, held.kernel->rows()),
           "row numbers are out of range");
   return float32 && held.kernel->fast() ? use(*held.kernel->fast()) : use(held.kernel->exact());
 }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "binding/arrays.hpp"
+#include "svm/given_values.hpp"
 #include "svm/machine.hpp"
 #include "svm/pairs.hpp"
 
@@ -12,6 +13,20 @@ namespace widemargin::binding {
 namespace {
 
 using namespace pybind11::literals;
+
+void require_consistent(const ModelView& model, std::size_t vectors) {
+  require(model.coefficients.size() == coefficient_rows(model.classes) * vectors &&
+              model.support_sizes.size() == std::max<std::size_t>(model.classes, 1) &&
+              std::ranges::min(model.support_sizes) >= 0 &&
+              std::accumulate(model.support_sizes.begin(), model.support_sizes.end(),
+                              std::size_t{0}) == vectors,
+          "the model's coefficients, support vectors and their counts do not agree");
+}
+
+void require_intercepts(const ModelView& model) {
+  require(model.classes <= kMostClasses && model.intercepts.size() == pair_count(model.classes),
+          "the model needs one intercept for each pair of classes");
+}
 
 class HeldMachine {
  public:
@@ -44,19 +59,13 @@ class HeldMachine {
   ModelView checked_view(const Kernel& kernel, std::size_t classes) const {
     ModelView model{vectors_.view(), kernel, classes, support_sizes_, {}, span_of(intercepts_)};
     const std::size_t count = model.vectors.height;
-    require(classes <= 1 << 15 && model.intercepts.size() == pair_count(classes),
-            "the model needs one intercept for each pair of classes");
+    require_intercepts(model);
     if (!coefficients_) {
       require(count == pair_count(classes), "the model needs one weight vector for each pair");
       return model;
     }
     model.coefficients = span_of(*coefficients_);
-    require(
-        model.coefficients.size() == coefficient_rows(classes) * count &&
-            support_sizes_.size() == std::max<std::size_t>(classes, 1) &&
-            std::ranges::min(support_sizes_) >= 0 &&
-            std::accumulate(support_sizes_.begin(), support_sizes_.end(), std::size_t{0}) == count,
-        "the model's coefficients, support vectors and their counts do not agree");
+    require_consistent(model, count);
     return model;
   }
 
@@ -73,12 +82,31 @@ class HeldMachine {
   Machine machine_;
 };
 
+Array<double> decide_from_table(const py::array& table, const Array<Index>& columns,
+                                std::size_t classes, const Array<Index>& support_sizes,
+                                const Array<double>& coefficients, const Array<double>& intercepts,
+                                int threads) {
+  const HeldMatrix values(table);
+  const ModelView model{
+      {}, {}, classes, span_of(support_sizes), span_of(coefficients), span_of(intercepts)};
+  require_intercepts(model);
+  require_consistent(model, span_of(columns).size());
+  require(are_below(span_of(columns), values.view().width), "a support vector has no column");
+  Array<double> decisions({values.view().height, pair_count(classes)});
+  double* const out = decisions.mutable_data();
+  without_gil(threads, [&](Workers& workers) {
+    decide_from_values(model, values.view(), span_of(columns), out, workers);
+  });
+  return decisions;
+}
+
 // Calls use(row, decisions of that row) after checking that there is one for each pair.
 template <class Use>
 void for_each_row(const Array<double>& decisions, std::size_t classes, Use&& use) {
   const std::size_t pairs = pair_count(classes);
-  require(classes <= 1 << 15 && decisions.ndim() == 2 && std::cmp_equal(decisions.shape(1), pairs),
-          "there must be one decision value for each pair of classes");
+  require(
+      classes <= kMostClasses && decisions.ndim() == 2 && std::cmp_equal(decisions.shape(1), pairs),
+      "there must be one decision value for each pair of classes");
   for (py::ssize_t i = 0; i < decisions.shape(0); ++i) use(decisions.data() + i * pairs);
 }
 
@@ -113,6 +141,8 @@ void bind_prediction(py::module_& module) {
            "intercepts"_a)
       .def("decide", &HeldMachine::decide, "rows"_a, "threads"_a)
       .def("classify", &HeldMachine::classify, "rows"_a, "threads"_a);
+  module.def("decide_from_table", decide_from_table, "table"_a, "columns"_a, "classes"_a,
+             "support_sizes"_a, "coefficients"_a, "intercepts"_a, "threads"_a);
   module.def("elect_classes", elect_classes, "decisions"_a, "classes"_a);
   module.def("score_classes", score_classes, "decisions"_a, "classes"_a);
 }

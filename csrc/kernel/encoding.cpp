@@ -41,7 +41,8 @@ Survey survey(const Matrix& data, bool l1) {
   Survey result;
   result.mean.resize(data.width);
   const auto affordable = static_cast<std::size_t>(kSampleValues / (1 + data.stored_per_row()));
-  const std::size_t count = std::min(std::clamp(affordable, kSampleRows / 16, kSampleRows), data.height);
+  const std::size_t count =
+      std::min(std::clamp(affordable, kSampleRows / 16, kSampleRows), data.height);
   const double share = count ? 1 / static_cast<double>(count) : 0;
   const auto term = [l1](double x) { return l1 ? std::abs(x) : x * x; };
   const auto for_each_value = [&](auto&& use) {
@@ -80,7 +81,8 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
     float32_gamma_ = kernel_.gamma / absorbed / (uses_l1_norm() ? 1 : absorbed);
   }
   Survey rows = survey(data, uses_l1_norm());
-  const bool centres = kernel.uses_distance() || (kernel.type == KernelType::linear && role == Role::zero_sum_rows);
+  const bool centres =
+      kernel.uses_distance() || (kernel.type == KernelType::linear && role == Role::zero_sum_rows);
   const bool cancels = kernel.uses_distance()
                            ? kernel.gamma * rows.norm > kLargestTypicalNorm
                            : centres && rows.norm > kLargestTypicalNorm * rows.centred_norm;

@@ -73,7 +73,7 @@ class Encoding {
   double entries_per_row_ = 0;
   double float32_gamma_ = 0;  // what float32 rows have not absorbed
   bool centres_float64_ = false;
-  double typical_norm_ = 0;   // γ times the mean norm of the encoded rows
+  double typical_norm_ = 0;  // γ times the mean norm of the encoded rows
   double float64_norm_ = 0;  // the same as float64 encodes them
   std::vector<double> centre_;
 };

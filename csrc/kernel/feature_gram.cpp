@@ -24,7 +24,8 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
       encoding_(encoding),
       formula_(encoding.formula<T>()),
       // Other rows are encoded as they are needed: a dense float64 copy would be too large.
-      keeps_points_(std::is_same_v<T, float> || encoding.is_sparse() || Points<T>::can_borrow(data, encoding)) {
+      keeps_points_(std::is_same_v<T, float> || encoding.is_sparse() ||
+                    Points<T>::can_borrow(data, encoding)) {
   if (keeps_points_) points_.assign_all(data, encoding, workers);
   const std::size_t n = data.height;
   traits_.rows = n;
@@ -45,7 +46,8 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
       for (const std::size_t i : picks) {
         norms[i] = rows.norms[keeps_points_ ? i : i - first];
         traits_.size[i] = encoding.size<T>(norms[i]);
-        traits_.error[i] = encoding.error<T>(norms[i], keeps_points_ ? points_.entries(i) : data.width);
+        traits_.error[i] =
+            encoding.error<T>(norms[i], keeps_points_ ? points_.entries(i) : data.width);
       }
     }
   });

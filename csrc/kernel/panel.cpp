@@ -75,7 +75,8 @@ void Panel<T>::pack(const simd::Rows<T>& rows) {
   for (std::size_t lane = 0; lane < lanes_; ++lane) {
     starts[lane] = rows.values + row_number(rows, std::min(lane, count_ - 1)) * rows.width;
   }
-  simd::typed_loops<T>().pack(starts.data(), lanes_, rows.width, values_.reserve(rows.width * lanes_));
+  simd::typed_loops<T>().pack(starts.data(), lanes_, rows.width,
+                              values_.reserve(rows.width * lanes_));
 }
 
 template <class T>

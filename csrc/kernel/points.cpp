@@ -101,8 +101,8 @@ void Points<T>::assign(const Matrix& data, Indices rows, const Encoding& encodin
 
 template <class T>
 bool Points<T>::can_borrow(const Matrix& data, const Encoding& encoding) {
-  return std::is_same_v<T, double> && !data.is_float32 && !data.is_sparse() && !encoding.is_sparse() &&
-         encoding.centre<T>().empty();
+  return std::is_same_v<T, double> && !data.is_float32 && !data.is_sparse() &&
+         !encoding.is_sparse() && encoding.centre<T>().empty();
 }
 
 template <class T>

@@ -12,7 +12,8 @@
 namespace widemargin {
 namespace {
 
-constexpr double kReadNanoseconds = 0.4;  // for a value from a table in memory
+constexpr double kReadNanoseconds = 0.4;          // for a value from a table in memory
+constexpr std::size_t kMostRowsHeldWhole = 2048;  // 32 MB
 // Kernel values up to the square of this leave the solver's sums and products room to spare.
 constexpr double kLargestSize = 1e75;
 
@@ -85,7 +86,8 @@ void fill_rounded(Gram<double>& exact, const std::vector<float*>& table, Workers
 
 TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool zero_sum,
                                Workers& workers)
-    : encoding_(std::make_unique<Encoding>(data, kernel, zero_sum ? Encoding::Role::zero_sum_rows : Encoding::Role::rows)) {
+    : encoding_(std::make_unique<Encoding>(
+          data, kernel, zero_sum ? Encoding::Role::zero_sum_rows : Encoding::Role::rows)) {
   const bool is_linear = kernel.type == KernelType::linear;
   std::unique_ptr<FeatureGram<double>> exact =
       is_linear ? std::make_unique<LinearGram>(data, *encoding_, workers)
@@ -94,7 +96,17 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
   const Matrix rows = exact->stored_rows();
   exact_ = std::move(exact);
   twins_ = find_twins(rows, workers);
-  if (!is_linear && data.height > kSmallProblem) {
+  const std::size_t n = data.height;
+  // With about as many features as rows, most rows become support vectors. Half the matrix in
+  // float64 then costs less than their rows in float32 and the check.
+  if (n <= kMostRowsHeldWhole && 2 * data.width >= n &&
+      encoding_->nanoseconds_per_value<float>() > 2 * kReadNanoseconds &&
+      !(is_linear && encoding_->is_sparse())) {
+    const std::size_t stride = round_up(n, simd::kBlockStep) | simd::kBlockStep;
+    exact_->square(index_range(0, n), exact_values_.reserve(n * stride), stride, workers);
+    exact_table_ =
+        std::make_unique<TableGram<double, double>>(exact_values_.data(), stride, exact_->traits());
+  } else if (!is_linear && n > kSmallProblem) {
     auto fast = std::make_unique<FeatureGram<float>>(rows, *encoding_, workers);
     if (encoding_->suits_float32(fast->largest_norm())) fast_ = std::move(fast);
   }

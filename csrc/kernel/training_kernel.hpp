@@ -34,10 +34,11 @@ class TrainingKernel {
   std::size_t tabulate(std::size_t bytes, Workers& workers);
 
   std::size_t rows() const { return exact_->traits().rows; }
-  Gram<double>& exact() const { return *exact_; }
+  Gram<double>& exact() const { return exact_table_ ? *exact_table_ : *exact_; }
   Gram<float>* fast() const { return tabulated_ ? tabulated_.get() : fast_.get(); }
   const LinearGram* linear() const { return dynamic_cast<const LinearGram*>(exact_.get()); }
-  bool uses_cache() const { return !tabulated_ && exact_->traits().worth_caching; }
+  bool is_held_whole() const { return exact_table_ != nullptr; }
+  bool uses_cache() const { return !tabulated_ && exact().traits().worth_caching; }
   // See find_twins; empty for a given kernel.
   Indices twins() const { return twins_; }
   // Whether blocks may be asked for only by the thread that made the call.
@@ -47,6 +48,8 @@ class TrainingKernel {
   std::unique_ptr<Encoding> encoding_;
   Buffer<float> table_;
   std::unique_ptr<Gram<double>> exact_;
+  Buffer<double> exact_values_;
+  std::unique_ptr<Gram<double>> exact_table_;
   std::unique_ptr<Gram<float>> fast_;
   std::unique_ptr<Gram<float>> tabulated_;
   std::vector<Index> twins_;

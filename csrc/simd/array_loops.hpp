@@ -63,7 +63,8 @@ void pack(const T* const* rows, std::size_t lanes, std::size_t columns, T* out) 
     Vector<T> square[N];
     unrolled<N>([&](std::size_t i) WIDEMARGIN_INLINE { square[i] = load(rows[r + i] + c); });
     transpose_square<T>(square);
-    unrolled<N>([&](std::size_t i) WIDEMARGIN_INLINE { square[i].store_unaligned(out + (c + i) * lanes + r); });
+    unrolled<N>([&](std::size_t i)
+                    WIDEMARGIN_INLINE { square[i].store_unaligned(out + (c + i) * lanes + r); });
   };
   for (std::size_t r = 0; r < lanes; r += N) {
     if (columns >= N) {

@@ -13,6 +13,14 @@ inline constexpr std::size_t kTileRows = 6;
 inline constexpr std::size_t kTileVectors = WIDEMARGIN_REGISTERS / 8;
 inline constexpr std::size_t kSparseTileVectors = 8;
 
+// A panel of very long rows does not fit the L2 cache, so several tiles pass over one slab of its
+// features before the next.
+inline constexpr std::size_t kSlabFeatures = 16 * kFeatureRun;
+inline constexpr std::size_t kSlabTiles = 8;
+struct Slab {
+  std::size_t begin, end;
+};
+
 template <class T>
 using Measures = Vector<T>[kPanelVectors];
 
@@ -38,17 +46,17 @@ XSIMD_INLINE Vector<T> add_term(Vector<T> sum, Vector<T> x, Vector<T> y) {
 
 // Measures R dense rows against the panel's vectors from `first` on, V at a time and then fewer.
 template <Measure M, std::size_t R, std::size_t V, class T>
-void measure_dense(const T* const* x, std::size_t width, const Panel<T>& panel, std::size_t first,
+void measure_dense(const T* const* x, Slab slab, const Panel<T>& panel, std::size_t first,
                    Measures<T>* out) {
   const std::size_t lanes = panel.lanes;
   for (; (first + V) * kLanes<T> <= lanes; first += V) {
-    const T* y = panel.values + first * kLanes<T>;
-    for (std::size_t run = 0; run < width; run += kFeatureRun) {
+    const T* y = panel.values + slab.begin * lanes + first * kLanes<T>;
+    for (std::size_t run = slab.begin; run < slab.end; run += kFeatureRun) {
       Vector<T> sums[R * V];
       unrolled<R * V>([&](std::size_t i) WIDEMARGIN_INLINE { sums[i] = Vector<T>(0); });
-      const std::size_t end = lesser(width, run + kFeatureRun);
+      const std::size_t end = lesser(slab.end, run + kFeatureRun);
       // Long rows are picked from memory, where the processor cannot guess the next tile's.
-      for (std::size_t k = run; width > kFeatureRun && k < end; k += 64 / sizeof(T)) {
+      for (std::size_t k = run; slab.end > kFeatureRun && k < end; k += 64 / sizeof(T)) {
         unrolled<R>([&](std::size_t r)
                         WIDEMARGIN_INLINE { __builtin_prefetch(x[R + r] + k, 0, 2); });
       }
@@ -68,7 +76,7 @@ void measure_dense(const T* const* x, std::size_t width, const Panel<T>& panel, 
     }
   }
   if constexpr (V > 1) {
-    if (first * kLanes<T> < lanes) measure_dense<M, R, V - 1>(x, width, panel, first, out);
+    if (first * kLanes<T> < lanes) measure_dense<M, R, V - 1>(x, slab, panel, first, out);
   }
 }
 
@@ -96,8 +104,8 @@ void measure_sparse(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
 }
 
 template <std::size_t R, class T>
-void measure(Measure kind, const Rows<T>& rows, std::size_t first_row, const Panel<T>& panel,
-             Measures<T>* out) {
+void measure(Measure kind, const Rows<T>& rows, std::size_t first_row, Slab slab,
+             const Panel<T>& panel, Measures<T>* out) {
   if (rows.offsets) {
     for (std::size_t r = 0; r < R; ++r) {
       const std::size_t row = row_number(rows, first_row + r);
@@ -114,11 +122,11 @@ void measure(Measure kind, const Rows<T>& rows, std::size_t first_row, const Pan
     x[r] = rows.values + row_number(rows, lesser(first_row + r, rows.count - 1)) * rows.width;
   }
   if (kind == Measure::product) {
-    measure_dense<Measure::product, R, kTileVectors>(x, rows.width, panel, 0, out);
+    measure_dense<Measure::product, R, kTileVectors>(x, slab, panel, 0, out);
   } else if (kind == Measure::squared_difference) {
-    measure_dense<Measure::squared_difference, R, kTileVectors>(x, rows.width, panel, 0, out);
+    measure_dense<Measure::squared_difference, R, kTileVectors>(x, slab, panel, 0, out);
   } else {
-    measure_dense<Measure::absolute_difference, R, kTileVectors>(x, rows.width, panel, 0, out);
+    measure_dense<Measure::absolute_difference, R, kTileVectors>(x, slab, panel, 0, out);
   }
 }
 
@@ -158,18 +166,29 @@ XSIMD_INLINE void with_shape(const Formula<T>& formula, Use&& use) {
 template <class T, class Finish>
 XSIMD_INLINE void for_each_tile(const Formula<T>& formula, const Rows<T>& rows,
                                 const Panel<T>& panel, Finish&& finish) {
+  Measures<T> buffer[kSlabTiles * kTileRows];
+  const std::size_t slab = rows.offsets ? rows.width : kSlabFeatures;
   with_shape(formula, [&](auto shape) WIDEMARGIN_INLINE {
     std::size_t first = 0;
     const auto tiles_of = [&](auto height) WIDEMARGIN_INLINE {
       constexpr std::size_t R = decltype(height)::value;
-      for (; first + R <= rows.count; first += R) {
-        Measures<T> measures[R];
-        measure<R>(formula.measure, rows, first, panel, measures);
-        T norms[R];
-        for (std::size_t r = 0; r < R; ++r) norms[r] = rows.norms[row_number(rows, first + r)];
-        finish(height, first, measures, [&](std::size_t r, std::size_t v) WIDEMARGIN_INLINE {
-          return shape(measures[r][v], norms[r], panel.norms + v * kLanes<T>);
-        });
+      while (first + R <= rows.count) {
+        const std::size_t tiles =
+            lesser((rows.count - first) / R, slab < rows.width ? kSlabTiles : 1);
+        for (std::size_t begin = 0; begin < rows.width; begin += slab) {
+          for (std::size_t t = 0; t < tiles; ++t) {
+            measure<R>(formula.measure, rows, first + t * R,
+                       {begin, lesser(rows.width, begin + slab)}, panel, buffer + t * R);
+          }
+        }
+        for (std::size_t t = 0; t < tiles; ++t, first += R) {
+          Measures<T>* const measures = buffer + t * R;
+          T norms[R];
+          for (std::size_t r = 0; r < R; ++r) norms[r] = rows.norms[row_number(rows, first + r)];
+          finish(height, first, measures, [&](std::size_t r, std::size_t v) WIDEMARGIN_INLINE {
+            return shape(measures[r][v], norms[r], panel.norms + v * kLanes<T>);
+          });
+        }
       }
     };
     tiles_of(std::integral_constant<std::size_t, kTileRows>());

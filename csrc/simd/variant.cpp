@@ -14,7 +14,7 @@ constexpr TypedLoops<T> kTypedLoops{.vector_lanes = kLanes<T>,
                                     .kernel_sums = kernel_sums<T>,
                                     .transpose = transpose<T>,
                                     .pack = pack<T>,
-.combine_rows = combine_rows<T>,
+                                    .combine_rows = combine_rows<T>,
                                     .smo = smo<T>};
 
 extern constinit const Loops kLoops{.name = WIDEMARGIN_VARIANT_NAME,

@@ -8,7 +8,10 @@ namespace {
 
 // Chosen on the benchmark suite, where halving or doubling one changes the time by under 10%.
 constexpr std::size_t kSmallestBatch = 1024;
-constexpr double kWorthwhileShare = 0.2;  // of the active set, for shrinking
+constexpr std::size_t kMoversPerBatch = 128;  // fewer would not fill a working set
+constexpr std::size_t kArrivalRun = 8;        // neighbours share cache lines
+constexpr std::size_t kFewestToShrink = 512;  // one block holds these, and serves every round
+constexpr double kWorthwhileShare = 0.2;      // of the active set, for shrinking
 constexpr std::size_t kShrinkSample = 128;
 
 }  // namespace
@@ -26,7 +29,7 @@ ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, bool gradually)
       summed_mass_(problem.size()) {
   const std::size_t n = problem.size();
   const bool in_batches = gradually && n > 2 * kSmallestBatch;
-  arrivals_ = in_batches ? spread_order(n) : index_range(0, n);
+  arrivals_ = in_batches ? spread_order(n, kArrivalRun) : index_range(0, n);
   admitted_ = reunited_ = in_batches ? kSmallestBatch : n;
   activate(Indices(arrivals_).first(admitted_));
 }
@@ -88,12 +91,12 @@ bool ActiveSet::is_idle(std::size_t position, const Extremes& extremes) const {
          (score_[position] + fall_offset_[position] > std::max(extreme.rise, extreme.fall));
 }
 
-void ActiveSet::shrink(const Extremes& extremes) {
-  if (size() < kShrinkSample) return;
+bool ActiveSet::shrink(const Extremes& extremes) {
+  if (size() < kShrinkSample || problem_.size() <= kFewestToShrink) return false;
   double idle = 0;
   for (std::size_t i = 0; i < kShrinkSample; ++i)
     idle += is_idle(i * size() / kShrinkSample, extremes) ? 1 : 0;
-  if (idle < kWorthwhileShare * kShrinkSample) return;
+  if (idle < kWorthwhileShare * kShrinkSample) return false;
 
   std::vector<Index>& dropped = epochs_.emplace_back().dropped;
   ++drops_;
@@ -118,6 +121,7 @@ void ActiveSet::shrink(const Extremes& extremes) {
   variables_.resize(kept);
   rows_.resize(kept);
   split_ = kept_in_first_group;
+  return true;
 }
 
 template <class T>
@@ -181,7 +185,9 @@ bool ActiveSet::widen(Gram<T>& gram, Workers& workers) {
     return false;
   }
   // Batches grow with the active set, which keeps the work on that set in proportion.
-  const std::size_t batch = std::max(kSmallestBatch, size() / 2);
+  const std::size_t batch =
+      std::max({kSmallestBatch, size() / 2,
+                admitted_ * kMoversPerBatch / (support_.size() + kMoversPerBatch)});
   admit(waiting < batch + batch / 2 ? waiting : batch, gram, workers);
   return true;
 }

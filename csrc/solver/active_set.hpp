@@ -36,8 +36,8 @@ class ActiveSet {
   template <class T>
   void move(Indices positions, std::span<const double> values, Gram<T>& gram, Workers& workers);
 
-  // Does nothing unless enough variables can go to repay the repacking.
-  void shrink(const Extremes& extremes);
+  // Does nothing unless enough variables can go to repay the repacking, and returns whether it did.
+  bool shrink(const Extremes& extremes);
 
   // Brings in the next batch of new variables or, now and then and at the end, the dropped ones.
   // Returns true in the first case.

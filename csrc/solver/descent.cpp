@@ -105,7 +105,7 @@ class Descent {
       if (const auto limit = options_.limit_reached(steps)) return *limit;
       if (options_.current_gap) *options_.current_gap = gap / problem_.gap_unit(extremes);
 
-      if (options_.shrinking) active_.shrink(extremes);
+      if (options_.shrinking && active_.shrink(extremes)) extremes = selector.scan(workers_);
       const std::vector<Index> working_set = selector.choose(extremes);
       const double share = working_set.size() == active_.size() ? kWholeBlockShare : kBlockShare;
       const auto solved =

@@ -47,31 +47,16 @@ Extremes Selector::scan(Workers& workers) {
   for (std::size_t group = 0; group < problem_.groups(); ++group) {
     const simd::Scores scores = active_.scores(group);
     const std::size_t count = round_up(std::min(fresh_, scores.count), simd::kBlockStep);
-    bucket_storage_.resize(4 * count);
-    double* const storage = bucket_storage_.data();
-    const simd::Buckets buckets{count, storage, storage + count, storage + 2 * count,
-                                storage + 3 * count};
+    bucket_storage_[group].resize(4 * count);
+    double* const storage = bucket_storage_[group].data();
+    const simd::Buckets& buckets = buckets_[group] = {count, storage, storage + count,
+                                                      storage + 2 * count, storage + 3 * count};
     const double each = 0.3 * static_cast<double>(scores.count) / static_cast<double>(fresh_);
     workers.for_ranges(count, 4 * simd::kBlockStep, each, [&](std::size_t begin, std::size_t end) {
       simd::loops().scan_buckets(scores, buckets, begin, end);
     });
     Extreme& extreme = extremes[group];
     for (std::size_t b = 0; b < count; ++b) extreme.include(buckets.rise[b], buckets.fall[b]);
-
-    const auto variable_at = [&, first = group * active_.split()](double position) {
-      return active_.variable(first + static_cast<std::size_t>(position));
-    };
-    risers_[group].clear();
-    fallers_[group].clear();
-    const double least = kCandidateShare * extreme.gap();
-    for (std::size_t b = 0; b < count; ++b) {
-      if (buckets.rise[b] - extreme.fall > least) {
-        risers_[group].push_back({buckets.rise[b], variable_at(buckets.rise_position[b])});
-      }
-      if (extreme.rise - buckets.fall[b] > least) {
-        fallers_[group].push_back({-buckets.fall[b], variable_at(buckets.fall_position[b])});
-      }
-    }
   }
   return extremes;
 }
@@ -92,14 +77,24 @@ bool Selector::take(Index variable) {
   return true;
 }
 
-void Selector::take_worst(std::vector<Candidate>& candidates, std::size_t count) {
-  std::erase_if(candidates, [&](const Candidate& c) { return is_chosen_[c.variable]; });
-  if (candidates.size() > count) {
-    std::ranges::nth_element(candidates, candidates.begin() + static_cast<std::ptrdiff_t>(count),
-                             std::greater(), &Candidate::urgency);
-    candidates.resize(count);
+// Takes up to `count` of the buckets' extremes whose value, times `sign`, is above `least`.
+void Selector::take_worst(std::size_t group, const double* values, const double* positions,
+                          double sign, double least, std::size_t count) {
+  std::vector<std::pair<double, Index>> candidates(buckets_[group].count);
+  std::size_t found = 0;
+  for (std::size_t b = 0; b < candidates.size(); ++b) {
+    const Index v =
+        active_.variable(group * active_.split() + static_cast<std::size_t>(positions[b]));
+    candidates[found] = {sign * values[b], v};
+    found += static_cast<std::size_t>(sign * values[b] > least) &
+             static_cast<std::size_t>(!is_chosen_[v]);
   }
-  for (const Candidate& candidate : candidates) take(candidate.variable);
+  if (found > count) {
+    const std::span all(candidates.data(), found);
+    std::ranges::nth_element(all, all.begin() + static_cast<std::ptrdiff_t>(count), std::greater(),
+                             &std::pair<double, Index>::first);
+  }
+  for (std::size_t i = 0; i < std::min(found, count); ++i) take(candidates[i].second);
 }
 
 void Selector::take_violators(std::size_t group, const Extreme& extreme, std::size_t kept) {
@@ -129,8 +124,12 @@ void Selector::take_violators(std::size_t group, const Extreme& extreme, std::si
     }
   }
   cursors_[group] = at;
-  take_worst(risers_[group], each_side - risers);
-  take_worst(fallers_[group], each_side - fallers);
+  const simd::Buckets& buckets = buckets_[group];
+  const double least = kCandidateShare * extreme.gap();
+  take_worst(group, buckets.rise, buckets.rise_position, 1, extreme.fall + least,
+             each_side - risers);
+  take_worst(group, buckets.fall, buckets.fall_position, -1, least - extreme.rise,
+             each_side - fallers);
 }
 
 std::vector<Index> Selector::choose(const Extremes& extremes) {

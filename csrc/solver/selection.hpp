@@ -32,15 +32,11 @@ class Selector {
   void learn(std::int64_t steps);
 
  private:
-  struct Candidate {
-    double urgency;
-    Index variable;
-  };
-
   bool should_take_all() const;
   bool take(Index variable);
   void take_violators(std::size_t group, const Extreme& extreme, std::size_t kept);
-  void take_worst(std::vector<Candidate>& candidates, std::size_t count);
+  void take_worst(std::size_t group, const double* values, const double* positions, double sign,
+                  double least, std::size_t count);
 
   const Problem& problem_;
   const Iterate& iterate_;
@@ -50,9 +46,8 @@ class Selector {
   bool samples_;  // not if rows are costly: sampled violators often end at zero
   std::size_t most_kept_;
   double block_values_ = 0;  // in all the working sets since the active set stopped growing
-  std::vector<double> bucket_storage_;
-  std::array<std::vector<Candidate>, 2> risers_;
-  std::array<std::vector<Candidate>, 2> fallers_;
+  std::array<std::vector<double>, 2> bucket_storage_;
+  std::array<simd::Buckets, 2> buckets_{};
   std::array<std::size_t, 2> cursors_{};
   std::vector<Index> chosen_;  // between rounds, the newest first
   std::vector<bool> is_chosen_;

@@ -23,7 +23,7 @@ Gram<T>& Solver::with_cache(Gram<T>& gram, const Problem& problem) {
 
 Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate& iterate) {
   Outcome outcome;
-  if (const LinearGram* linear = kernel_.linear()) {
+  if (const LinearGram* linear = kernel_.linear(); linear && !kernel_.is_held_whole()) {
     start = linear_start({problem, iterate, *linear, options_, outcome.steps, workers_},
                          std::move(start));
   }

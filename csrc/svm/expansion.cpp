@@ -48,7 +48,8 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Worker
   if (kBoundsErrors<T>) measure_vectors(norms);
   for (std::size_t owner = 0; owner <= runs_.back().owner; ++owner) {
     for (std::size_t o = 0; o < kinds_of_sum_ * outputs_; ++o) {
-      places_.push_back(static_cast<Index>(o / outputs_ * pairs_ + pair_of(owner, o % outputs_)));
+      places_.push_back(static_cast<Index>(o / outputs_ * pairs_ +
+                                           pair_served(owner, o % outputs_, model.classes)));
     }
   }
   for (std::size_t r = 0; r < panels_.size(); ++r) weigh(runs_[r], panels_[r]);
@@ -68,11 +69,6 @@ void Expansion<T>::plan_runs() {
 }
 
 template <class T>
-std::size_t Expansion<T>::pair_of(std::size_t owner, std::size_t output) const {
-  return pairs_ == 1 ? 0 : pair_number(owner, output < owner ? output : output + 1, model_.classes);
-}
-
-template <class T>
 void Expansion<T>::measure_vectors(std::span<const double> norms) {
   pair_mass_.resize(pairs_);
   std::vector<double> sizes;
@@ -81,7 +77,7 @@ void Expansion<T>::measure_vectors(std::span<const double> norms) {
   for (const Run& run : runs_) {
     for (std::size_t o = 0; o < outputs_; ++o) {
       const double* coefficients = &model_.coefficients[o * norms.size()];
-      double& mass = pair_mass_[pair_of(run.owner, o)];
+      double& mass = pair_mass_[pair_served(run.owner, o, model_.classes)];
       for (std::size_t s = run.begin; s < run.end; ++s)
         mass += sizes[s] * std::abs(coefficients[s]);
     }
@@ -155,7 +151,7 @@ void Expansion<T>::evaluate(const Matrix& data, Indices rows, Workers& workers,
   workers.for_ranges(
       rows.size(), round_up(grain + (grain == 0), kTileRows), each,
       [&](std::size_t begin, std::size_t end) {
-        Points<T> points;
+        thread_local Points<T> points;
         Points<T> staged;
         Panel<T> unkept;
         std::vector<double> sums;

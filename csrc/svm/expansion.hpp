@@ -39,7 +39,6 @@ class Expansion {
                double* sums) const;
   void bound_errors(const Points<T>& points, std::size_t i, const double* magnitudes,
                     std::span<double> errors) const;
-  std::size_t pair_of(std::size_t owner, std::size_t output) const;
 
   const ModelView& model_;
   const Encoding& encoding_;

@@ -52,7 +52,9 @@ Index elect(const double* decisions, std::span<int> votes) {
 }
 
 Machine::Machine(const ModelView& model)
-    : model_(model), encoding_(model.vectors, model.kernel, model.coefficients.empty() ? Encoding::Role::weights : Encoding::Role::rows) {
+    : model_(model),
+      encoding_(model.vectors, model.kernel,
+                model.coefficients.empty() ? Encoding::Role::weights : Encoding::Role::rows) {
   if (!model.coefficients.empty() || model.vectors.height != 1) return;
   only_weights_.resize(model.vectors.width);
   LinearRows(model.vectors, {}).add_to(0, 1, only_weights_.data());
@@ -71,26 +73,28 @@ const Expansion<T>& Machine::expansion(std::unique_ptr<Expansion<T>>& slot, Work
 }
 
 template <class Consumer>
-void Machine::evaluate_exactly(const Matrix& data, Indices rows, Workers& workers, const Consumer& consume) {
+void Machine::evaluate_exactly(const Matrix& data, Indices rows, Workers& workers,
+                               const Consumer& consume) {
   if (only_weights_.empty()) {
     expansion(exact_, workers).evaluate(data, rows, workers, consume);
     return;
   }
   const LinearRows features(data, {});
-  workers.for_ranges(rows.size(), 1, 3 + data.stored_per_row() / 2, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t i = begin; i < end; ++i) {
-      const double value = features.dot(rows[i], only_weights_.data()) + model_.intercepts[0];
-      consume(i, {&value, 1}, {});
-    }
-  });
+  workers.for_ranges(
+      rows.size(), 1, 3 + data.stored_per_row() / 2, [&](std::size_t begin, std::size_t end) {
+        for (std::size_t i = begin; i < end; ++i) {
+          const double value = features.dot(rows[i], only_weights_.data()) + model_.intercepts[0];
+          consume(i, {&value, 1}, {});
+        }
+      });
 }
 
 void Machine::decide(const Matrix& data, double* decisions, Workers& workers) {
   evaluate_exactly(data, index_range(0, data.height), workers,
-                [&](std::size_t row, std::span<const double> values, std::span<const double>) {
-                  require_finite(values);
-                  std::ranges::copy(values, decisions + row * values.size());
-                });
+                   [&](std::size_t row, std::span<const double> values, std::span<const double>) {
+                     require_finite(values);
+                     std::ranges::copy(values, decisions + row * values.size());
+                   });
 }
 
 void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {

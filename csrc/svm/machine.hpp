@@ -48,12 +48,13 @@ class Machine {
   template <class T>
   const Expansion<T>& expansion(std::unique_ptr<Expansion<T>>& slot, Workers& workers);
   template <class Consumer>
-  void evaluate_exactly(const Matrix& data, Indices rows, Workers& workers, const Consumer& consume);
+  void evaluate_exactly(const Matrix& data, Indices rows, Workers& workers,
+                        const Consumer& consume);
 
   ModelView model_;
   Encoding encoding_;
   std::vector<double> only_weights_;  // of a linear model with one pair, which would waste a panel
-  std::mutex mutex_;  // guards the next two, each built on first use
+  std::mutex mutex_;                  // guards the next two, each built on first use
   std::unique_ptr<Expansion<float>> fast_;
   std::unique_ptr<Expansion<double>> exact_;
 };

@@ -27,6 +27,11 @@ constexpr std::size_t coefficient_row(std::size_t own, std::size_t other) {
   return other > own ? other - 1 : other;
 }
 
+// The pair that a class's coefficient row belongs to.
+constexpr std::size_t pair_served(std::size_t own, std::size_t row, std::size_t classes) {
+  return classes <= 2 ? 0 : pair_number(own, row < own ? row : row + 1, classes);
+}
+
 // A positive decision value favours a pair's first class, except with only two classes.
 constexpr std::size_t positive_class(std::size_t first, std::size_t second, std::size_t classes) {
   return classes == 2 ? second : first;

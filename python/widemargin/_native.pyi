@@ -40,7 +40,9 @@ class TrainingKernel:
     def of_table(table: NDArray[Any]) -> TrainingKernel: ...
     @staticmethod
     def of_callback(
-        function: Callable[[_Indices, _Indices], NDArray[Any]], diagonal: ArrayLike, cache_bytes: int
+        function: Callable[[_Indices, _Indices], NDArray[Any]],
+        diagonal: ArrayLike,
+        cache_bytes: int,
     ) -> TrainingKernel: ...
     def tabulate(self, cache_bytes: int, threads: int) -> int: ...
 
@@ -68,6 +70,15 @@ def train(
     folds: ArrayLike | None,
     progress: Callable[[int, int, float], object] | None,
 ) -> list[dict[str, Any]]: ...
+def decide_from_table(
+    table: NDArray[Any],
+    columns: ArrayLike,
+    classes: int,
+    support_sizes: ArrayLike,
+    coefficients: ArrayLike,
+    intercepts: ArrayLike,
+    threads: int,
+) -> _Floats: ...
 def elect_classes(decisions: ArrayLike, classes: int) -> _Indices: ...
 def score_classes(decisions: ArrayLike, classes: int) -> _Floats: ...
 def all_finite(rows: _Rows, threads: int) -> bool: ...

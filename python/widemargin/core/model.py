@@ -20,7 +20,7 @@ from widemargin.core.parameters import Parameters
 from widemargin.core.runtime import thread_count
 from widemargin.core.sparse import Csr
 
-# Given kernel values are taken this many at a time, which bounds the temporaries.
+# A callable's kernel values are taken this many at a time, which bounds the temporaries.
 _BLOCK_VALUES = 2**20
 
 
@@ -69,7 +69,7 @@ class Model:
             return np.empty((count_rows(X), 0))
         if self.kernel.is_built_in:
             return self._machine.decide(self._compact(X), threads)
-        return self._given_kernel_values(X)
+        return self._given_kernel_values(X, threads)
 
     def class_scores(self, X: Any, n_jobs: int | None = None) -> Floats:
         """For more than two classes: each one's votes, with ties broken by confidence."""
@@ -88,7 +88,7 @@ class Model:
         elif self.kernel.is_built_in:
             winners = self._machine.classify(self._compact(X), threads)
         else:
-            winners = _native.elect_classes(self._given_kernel_values(X), self.n_classes)
+            winners = _native.elect_classes(self._given_kernel_values(X, threads), self.n_classes)
         return 2 * winners.astype(np.intp) - 1 if self.classes is None else self.classes[winners]
 
     @cached_property
@@ -181,24 +181,22 @@ class Model:
             self.intercept,
         )
 
-    def _given_kernel_values(self, X: Any) -> Floats:
-        n_rows = count_rows(X)
-        values = np.tile(self.intercept, (n_rows, 1))
-        if len(self.support) == 0:
-            return values
-        blocks = list(class_blocks(self.n_support))
-        block_values = min(_BLOCK_VALUES, self.parameters.cache_bytes // 8)
-        step = max(1, block_values // len(self.support))
-        for start in range(0, n_rows, step):
-            stop = min(n_rows, start + step)
-            if self.kernel.name == "precomputed":
-                K = X[start:stop].take(self.support, axis=1)
-            else:
-                part = X if step >= n_rows else take_rows(X, np.arange(start, stop))
-                K = self.kernel.call(part, self.support_vectors)
-            for run, pairs in blocks:
-                # Not BLAS, in which a row's last bits depend on the rows around it.
-                values[start:stop, pairs] += np.einsum(
-                    "rs,ps->rp", K[:, run], self.dual_coef[:, run]
-                )
-        return values
+    def _given_kernel_values(self, X: Any, threads: int) -> Floats:
+        def decide(K: NDArray[np.floating], columns: NDArray[np.integer]) -> Floats:
+            return _native.decide_from_table(
+                K, columns, self.n_classes, self.n_support, self.dual_coef, self.intercept, threads
+            )
+
+        if self.kernel.name == "precomputed":
+            return decide(X, self.support)
+        n_rows, columns = count_rows(X), np.arange(len(self.support))
+        if len(columns) == 0:
+            return np.tile(self.intercept, (n_rows, 1))
+        step = max(1, min(_BLOCK_VALUES, self.parameters.cache_bytes // 8) // len(columns))
+        parts = (
+            X if step >= n_rows else take_rows(X, np.arange(start, min(n_rows, start + step)))
+            for start in range(0, n_rows, step)
+        )
+        return np.concatenate(
+            [decide(self.kernel.call(part, self.support_vectors), columns) for part in parts]
+        )
