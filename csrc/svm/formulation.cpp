@@ -220,11 +220,9 @@ Fit Instance::interpret(const Iterate& iterate, const Outcome& outcome) const {
     fit.gap = joint.gap();
   }
   if (has_no_margin(iterate, outcome)) fit.stop = Stop::no_margin;
-  if (finds_margin()) {
-    // The stop test measured the gap against the levels' distance, whatever their order.
-    if (outcome.stop != Stop::converged) {
-      fit.gap = std::max(fit.gap, 2 - (outcome.extremes[1].fall - outcome.extremes[0].rise) / r);
-    }
+  // The stop test measured the gap against the levels' distance, whatever their order.
+  if (finds_margin() && outcome.stop != Stop::converged) {
+    fit.gap = std::max(fit.gap, 2 - (outcome.extremes[1].fall - outcome.extremes[0].rise) / r);
   }
   return fit;
 }
