@@ -147,7 +147,8 @@ std::vector<Index> Selector::choose(const Extremes& extremes) {
       take_violators(group, extremes[group], kept);
     }
   }
-  std::ranges::rotate(chosen_, chosen_.begin() + static_cast<std::ptrdiff_t>(kept));
+  // NOLINTNEXTLINE(modernize-use-ranges): Clang before 16 cannot compile libstdc++'s subrange
+  std::rotate(chosen_.begin(), chosen_.begin() + static_cast<std::ptrdiff_t>(kept), chosen_.end());
   if (!active_.is_growing()) block_values_ += static_cast<double>(chosen_.size() * chosen_.size());
 
   std::vector<Index> positions;
@@ -156,7 +157,9 @@ std::vector<Index> Selector::choose(const Extremes& extremes) {
     // All of them go in their own order, so that the last block's kernel matrix can serve again.
     positions.push_back(takes_all ? static_cast<Index>(positions.size()) : active_.position(v));
   }
-  std::ranges::partition(positions, [&](std::size_t at) { return at < active_.split(); });
+  // NOLINTNEXTLINE(modernize-use-ranges): as above
+  std::partition(positions.begin(), positions.end(),
+                 [&](std::size_t at) { return at < active_.split(); });
   return positions;
 }
 
