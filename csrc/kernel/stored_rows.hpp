@@ -36,8 +36,8 @@ void add_stored_rows(std::span<const S* const> rows, const double* weights, std:
                              {rows.data(), weights, rows.size(), picks, begin, end}, out);
                        });
   };
-  // Picking costs a few times more per value than streaming, and fetches the same cache lines.
-  if (places.size() * 3 < length) return combine(places.data(), places.size(), sums);
+  // Picking costs several times more per value than streaming, and fetches the same cache lines.
+  if (places.size() * 7 < length) return combine(places.data(), places.size(), sums);
   std::vector<double> all(length);
   std::vector<bool> taken(length);
   for (std::size_t t = 0; t < places.size(); ++t) {
