@@ -10,6 +10,26 @@ from widemargin.core.sparse import Csr
 
 # A table with an entry for each of this many columns costs too little to avoid.
 _SMALL_WIDTH = 2**16
+# Indices are looked up this many at a time, since Ctrl-C has to wait for each NumPy call.
+_LOOKUP_BLOCK = 2**18
+
+
+def _distinct(indices: NDArray[np.integer]) -> NDArray[np.integer]:
+    """Not `np.unique`, whose hash table takes seconds over millions of distinct values."""
+    ordered = np.sort(indices)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
+def _find(used: NDArray[np.integer], indices: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Each index's place among the sorted `used`, or −1 if it has none."""
+    places = np.full(len(indices), -1)
+    for start in range(0, len(indices) if len(used) else 0, _LOOKUP_BLOCK):
+        # In increasing order, one search leaves the next one's memory in the cache.
+        entries = start + indices[start : start + _LOOKUP_BLOCK].argsort()
+        wanted = indices[entries]
+        found = used.searchsorted(wanted)
+        places[entries] = np.where(used.take(found, mode="clip") == wanted, found, -1)
+    return places
 
 
 class ColumnMap:
@@ -19,7 +39,7 @@ class ColumnMap:
         self.width = rows.shape[1]
         self.used: NDArray[np.integer] | None = None
         if isinstance(rows, Csr) and self.width > max(_SMALL_WIDTH, len(rows.data)):
-            self.used = np.unique(rows.indices)
+            self.used = _distinct(rows.indices).astype(np.int64)
 
     def compact(self, rows: Rows, norm_order: int = 2) -> Rows:
         """Renumber any rows of the original width.
@@ -32,8 +52,8 @@ class ColumnMap:
         if not isinstance(rows, Csr):
             rows = Csr.from_dense(rows)
         last = len(self.used)
-        places = np.searchsorted(self.used, rows.indices)
-        known = np.append(self.used, -1)[places] == rows.indices
+        places = _find(self.used, rows.indices)
+        known = places >= 0
         shape = (rows.shape[0], last + 1)
         if known.all():
             return Csr(rows.data, places, rows.indptr, shape)
