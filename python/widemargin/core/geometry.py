@@ -45,4 +45,7 @@ def slacks(model: Model, X: Any, y: ArrayLike, n_jobs: int | None = None) -> Flo
     signs = is_own[:, first].astype(np.int8) - is_own[:, second]
     if model.n_classes == 2:
         signs = -signs
-    return np.maximum(0, np.abs(signs) - signs * decisions)
+    # In place, since with many classes one such array is large already.
+    decisions *= signs
+    np.subtract(np.abs(signs), decisions, out=decisions)
+    return np.maximum(0, decisions, out=decisions)

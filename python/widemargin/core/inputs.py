@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,16 @@ def take_rows(X: Any, rows: NDArray[np.integer]) -> Any:
     if hasattr(X, "tocsr"):
         return X.tocsr()[rows]
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
+
+
+def map_blocks(function: Callable[[Any], NDArray[Any]], X: Any, step: int) -> NDArray[Any]:
+    """`function(X)`, taken `step` rows at a time so that its temporaries stay small."""
+    n_rows, step = count_rows(X), max(1, step)
+    if n_rows <= step:
+        return function(X)
+    X = X.tocsr() if hasattr(X, "tocsr") else X
+    blocks = (np.arange(start, min(n_rows, start + step)) for start in range(0, n_rows, step))
+    return np.concatenate([function(take_rows(X, rows)) for rows in blocks])
 
 
 def require_one_per_row(values: NDArray[Any], n_rows: int, name: str) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from widemargin.core.columns import ColumnMap
 from widemargin.core.inputs import Floats, Rows
-from widemargin.core.pairs import class_blocks
+from widemargin.core.pairs import class_blocks, count_pairs
 from widemargin.core.sparse import Csr
 
 # Sparse vectors that fill this share of their entries are summed as dense ones.
@@ -17,7 +17,7 @@ _ROUNDING = 1e-14
 
 def sums_to_zero(dual_coef: Floats, n_support: NDArray[np.integer]) -> bool:
     """Whether each pair's coefficients do, to within rounding."""
-    sums, sizes = np.zeros((2, max(1, len(n_support) * (len(n_support) - 1) // 2)))
+    sums, sizes = np.zeros((2, count_pairs(len(n_support))))
     for run, pairs in class_blocks(n_support):
         sums[pairs] += dual_coef[:, run].sum(axis=1)
         sizes[pairs] += np.abs(dual_coef[:, run]).sum(axis=1)
@@ -75,7 +75,7 @@ def linear_weights(
     vectors: Rows, dual_coef: Floats, n_support: NDArray[np.integer], zero_sum: bool
 ) -> Rows:
     """Sparse if the vectors are."""
-    n_pairs = max(1, len(n_support) * (len(n_support) - 1) // 2)
+    n_pairs = count_pairs(len(n_support))
     if not isinstance(vectors, Csr):
         return _dense_weights(vectors, dual_coef, n_support, n_pairs, zero_sum)
     if len(vectors.data) > _DENSE_SHARE * vectors.shape[0] * vectors.shape[1]:

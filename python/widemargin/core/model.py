@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 from widemargin import _native
 from widemargin.core.columns import ColumnMap
 from widemargin.core.convergence import Report
-from widemargin.core.inputs import Floats, Rows, count_rows, take_rows
+from widemargin.core.inputs import Floats, Rows, count_rows, map_blocks, take_rows
 from widemargin.core.kernels import Kernel, as_kernel_input
 from widemargin.core.linear import linear_weights, sums_to_zero
-from widemargin.core.pairs import class_blocks, pair_classes, pairs_of_class
+from widemargin.core.pairs import class_blocks, count_pairs, pair_classes, pairs_of_class
 from widemargin.core.parameters import Parameters
 from widemargin.core.runtime import thread_count
 from widemargin.core.sparse import Csr
 
-# A callable's kernel values are taken this many at a time, which bounds the temporaries.
+# Temporaries hold this many of a callable's kernel values, or of the pairs' decision values.
 _BLOCK_VALUES = 2**20
+_BLOCK_DECISIONS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,11 @@ class Model:
 
     def class_scores(self, X: Any, n_jobs: int | None = None) -> Floats:
         """For more than two classes: each one's votes, with ties broken by confidence."""
-        return _native.score_classes(self.decision_values(X, n_jobs), self.n_classes)
+        return map_blocks(
+            lambda rows: _native.score_classes(self.decision_values(rows, n_jobs), self.n_classes),
+            X,
+            _BLOCK_DECISIONS // count_pairs(self.n_classes),
+        )
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
         """The class with the most votes, ±1 for one class, or a regression's value."""
@@ -189,14 +194,11 @@ class Model:
 
         if self.kernel.name == "precomputed":
             return decide(X, self.support)
-        n_rows, columns = count_rows(X), np.arange(len(self.support))
+        columns = np.arange(len(self.support))
         if len(columns) == 0:
-            return np.tile(self.intercept, (n_rows, 1))
-        step = max(1, min(_BLOCK_VALUES, self.parameters.cache_bytes // 8) // len(columns))
-        parts = (
-            X if step >= n_rows else take_rows(X, np.arange(start, min(n_rows, start + step)))
-            for start in range(0, n_rows, step)
-        )
-        return np.concatenate(
-            [decide(self.kernel.call(part, self.support_vectors), columns) for part in parts]
+            return np.tile(self.intercept, (count_rows(X), 1))
+        return map_blocks(
+            lambda rows: decide(self.kernel.call(rows, self.support_vectors), columns),
+            X,
+            min(_BLOCK_VALUES, self.parameters.cache_bytes // 8) // len(columns),
         )

@@ -8,6 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+def count_pairs(n_classes: int) -> int:
+    """The number of problems: one for each pair of classes, or else a single one."""
+    return max(1, n_classes * (n_classes - 1) // 2)
+
+
 def pair_classes(n_classes: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each pair's first and second class, in the order (0, 1), (0, 2), … (1, 2), ….
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widemargin.core.folds import assign_folds
-from widemargin.core.inputs import Floats, count_rows, take_rows
+from widemargin.core.inputs import Floats, map_blocks
 from widemargin.core.model import Model
 from widemargin.core.pairs import pair_classes
 from widemargin.core.parameters import Parameters
@@ -105,15 +105,11 @@ def _target_doubt(weights: Floats, counts: NDArray[np.intp]) -> Floats:
 
 def class_probabilities(model: Model, X: Any, n_jobs: int | None = None) -> Floats:
     """A column for each class, from a model that has sigmoids."""
-    n_rows = count_rows(X)
-    step = max(1, _COUPLING_BLOCK // model.n_classes**2)
-    if n_rows <= step or model.n_classes == 2:
-        return probabilities_from_decisions(model, model.decision_values(X, n_jobs))
-    probabilities = np.empty((n_rows, model.n_classes))
-    for start in range(0, n_rows, step):
-        rows = np.arange(start, min(n_rows, start + step))
-        probabilities[rows] = class_probabilities(model, take_rows(X, rows), n_jobs)
-    return probabilities
+    return map_blocks(
+        lambda rows: probabilities_from_decisions(model, model.decision_values(rows, n_jobs)),
+        X,
+        _COUPLING_BLOCK // model.n_classes**2,
+    )
 
 
 def probabilities_from_decisions(model: Model, decisions: Floats) -> Floats:
