@@ -58,12 +58,23 @@ def _cause_and_remedy(stop: Stop, parameters: Parameters) -> tuple[str, str]:
         return f"the classes overlap too much to leave a margin at nu={parameters.nu}", "Raise nu"
     if parameters.is_hard_margin:
         ease = "use a finite C"
+    elif parameters.regresses:
+        ease = "scale the targets, lower C"
     else:
         ease = "raise nu" if parameters.kind in ("nu_svc", "one_class") else "lower C"
     if parameters.kernel == "poly":
         ease += ", lower gamma or degree"
     cause = "float64 rounding is as large as tol" if stop == Stop.PRECISION else "it stalled"
     return cause, f"{_RESCALE}, {ease}, or raise tol"
+
+
+def _tightening(gap: float, parameters: Parameters) -> str:
+    """Why a gap below tol can still fall short."""
+    if not gap <= parameters.tol:
+        return ""
+    if parameters.regresses:
+        return " times min(1, std y)"
+    return " times min(1, |rho|)" if parameters.kind == "one_class" else ""
 
 
 def _margin_bounds(gap: float, objective: float, squared_norm: float) -> str:
@@ -85,7 +96,7 @@ def shortfall(report: Report, parameters: Parameters) -> str | None:
     cause, remedy = _cause_and_remedy(Stop(report.stops[worst]), parameters)
     message = (
         f"Solver terminated early: {cause}. The KKT gap is {report.gaps[worst]:.3g}, "
-        f"for tol={parameters.tol:g}. {remedy}."
+        f"for tol={parameters.tol:g}{_tightening(report.gaps[worst], parameters)}. {remedy}."
     )
     if parameters.is_hard_margin:
         message += _margin_bounds(

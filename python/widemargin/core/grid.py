@@ -65,7 +65,7 @@ def _unit_gamma(kernel: Any, X: Any, weights: Floats, threads: int) -> float:
 def _unit_c(parameters: Parameters, X: Any, y: Any, weights: Floats, threads: int) -> float:
     """f is a sum of coefficients up to C times kernel values, and must reach the size of y."""
     unit = 1.0
-    if parameters.kind in ("epsilon_svr", "nu_svr"):
+    if parameters.regresses:
         targets = as_targets(y, len(weights))[:, None]
         unit = math.sqrt(entry_variance(targets, weights, threads)) or 1.0
     if parameters.kernel == "linear":

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 Kind = Literal["c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr"]
 KernelFunction = Callable[[Any, Any], Any]
+Rule = tuple[Callable[[Any], Any], str]  # a test of a value, and what it accepts in words
 
-KINDS = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
+KINDS = get_args(Kind)
 KERNEL_NAMES = ("linear", "poly", "rbf", "laplacian", "sigmoid", "precomputed")
 
 
@@ -29,12 +30,34 @@ def _whole(value: Any) -> bool:
     return isinstance(value, (int, Integral))
 
 
+def is_count(value: Any) -> bool:
+    return _whole(value) and value >= 0
+
+
+def is_flag(value: Any) -> bool:
+    return isinstance(value, (bool, np.bool_))
+
+
+def is_size(value: Any) -> bool:
+    return _real(value) and 0 <= value < math.inf
+
+
+def check_rules(owner: object, rules: Mapping[str, Rule]) -> None:
+    """Check those of the named attributes that the owner has."""
+    for name, (accepts, expected) in rules.items():
+        if hasattr(owner, name) and not accepts(value := getattr(owner, name)):
+            raise ParameterError(
+                f"The {name!r} parameter must be {expected}. Got {value!r} instead."
+            )
+
+
 def _among(value: Any, names: tuple[str, ...]) -> bool:
     return isinstance(value, str) and value in names
 
 
+FLAG = (is_flag, "True or False")
 _POSITIVE = (lambda v: _real(v) and 0 < v < math.inf, "a positive finite number")
-_RULES: dict[str, tuple[Callable[[Any], Any], str]] = {
+_RULES: dict[str, Rule] = {
     "kind": (lambda v: _among(v, KINDS), f"one of {KINDS}"),
     "kernel": (
         lambda v: callable(v) or _among(v, KERNEL_NAMES),
@@ -42,15 +65,15 @@ _RULES: dict[str, tuple[Callable[[Any], Any], str]] = {
     ),
     "C": (lambda v: _real(v) and v > 0, "a positive number"),
     "nu": (lambda v: _real(v) and 0 < v <= 1, "a number in the range (0, 1]"),
-    "epsilon": (lambda v: _real(v) and 0 <= v < math.inf, "a finite number, at least 0"),
-    "degree": (lambda v: _whole(v) and 0 <= v < 2**31, "an integer, at least 0"),
+    "epsilon": (is_size, "a finite number, at least 0"),
+    "degree": (lambda v: is_count(v) and v < 2**31, "an integer, at least 0"),
     "gamma": (
-        lambda v: _among(v, ("scale", "auto")) or (_real(v) and 0 <= v < math.inf),
+        lambda v: _among(v, ("scale", "auto")) or is_size(v),
         "'scale', 'auto' or a finite number, at least 0",
     ),
     "coef0": (lambda v: _real(v) and math.isfinite(v), "a finite number"),
     "tol": _POSITIVE,
-    "shrinking": (lambda v: isinstance(v, (bool, np.bool_)), "True or False"),
+    "shrinking": FLAG,
     "cache_size": _POSITIVE,
     "max_iter": (lambda v: _whole(v) and v >= -1, "an integer, or -1 for no limit"),
     "max_time": (lambda v: v is None or (_real(v) and v > 0), "None or a positive number"),
@@ -78,12 +101,10 @@ class Parameters:
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
-        for name, (accepts, expected) in _RULES.items():
-            value = getattr(self, name)
-            if not accepts(value):
-                raise ParameterError(
-                    f"The {name!r} parameter must be {expected}. Got {value!r} instead."
-                )
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # whose narrow types would overflow or round
+                object.__setattr__(self, name, value.item())
+        check_rules(self, _RULES)
         if math.isinf(self.C) and self.regresses:
             raise ParameterError(
                 "The 'C' parameter must be finite for regression. Got inf instead."

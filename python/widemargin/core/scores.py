@@ -68,5 +68,4 @@ def r_squared(model: Model, fold: Fold) -> float:
 
 def default_score(model: Model, fold: Fold) -> float:
     """R² for regression, and otherwise accuracy."""
-    regresses = model.parameters.kind in ("epsilon_svr", "nu_svr")
-    return (r_squared if regresses else accuracy)(model, fold)
+    return (r_squared if model.parameters.regresses else accuracy)(model, fold)

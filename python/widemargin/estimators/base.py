@@ -20,11 +20,11 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.core import Csr, Model, Parameters, Trainer
 from widemargin.core.convergence import shortfall
 from widemargin.core.inputs import Floats
-from widemargin.core.parameters import KernelFunction, Kind, ParameterError
+from widemargin.core.parameters import KernelFunction, Kind, ParameterError, Rule, check_rules
 from widemargin.core.progress import progress_bar
 from widemargin.core.state import VERSION, check_version, model_state, restore_model
 from widemargin.core.training import Progress
-from widemargin.estimators.validation import as_column, check_options, checked_features
+from widemargin.estimators.validation import OPTIONS, as_column, checked_features
 
 _CORE_PARAMETERS = tuple(field.name for field in fields(Parameters) if field.name != "kind")
 
@@ -60,6 +60,7 @@ class BaseSVM(BaseEstimator):
 
     _kind: ClassVar[Kind]
     _fallback_kind: ClassVar[Kind | None] = None  # one that `_train` may solve instead
+    _options: ClassVar[dict[str, Rule]] = OPTIONS
     _model: Model
     _libsvm_extras: dict[str, Any] | None  # a loaded file's σ or density marks, until the next fit
 
@@ -188,7 +189,7 @@ class BaseSVM(BaseEstimator):
         """The checked parameters. Not from `get_params`, which a subclass may have narrowed."""
         given = {name: getattr(self, name) for name in _CORE_PARAMETERS if hasattr(self, name)}
         try:
-            check_options(self)
+            check_rules(self, self._options)
             return Parameters(self._kind, **given)
         except ParameterError as error:
             owned = f" parameter of {type(self).__name__} "
@@ -230,7 +231,10 @@ class BaseSVM(BaseEstimator):
         report = model.report
         unknown = np.full(len(model.intercept), math.nan)
         steps = report.steps if report else np.zeros(len(unknown), np.int64)
-        dual_coef: Floats | Csr = model.dual_coef
+        # Code written for scikit-learn may edit a two-class model's, since there it is a copy too.
+        dual_coef: Floats | Csr = (
+            model.dual_coef.copy() if model.n_classes == 2 else model.dual_coef
+        )
         if isinstance(model.support_vectors, Csr):
             dual_coef = Csr.from_dense(model.dual_coef)
         return {

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,11 +10,14 @@ from sklearn.utils import Tags
 
 from widemargin.core import Model, Trainer
 from widemargin.core.budget import fit_budget, total_slack, total_weight
-from widemargin.core.parameters import KernelFunction, ParameterError, Parameters
+from widemargin.core.parameters import KernelFunction, ParameterError, Parameters, is_size
 from widemargin.core.probability import fit_with_probabilities
 from widemargin.core.training import Progress
 from widemargin.core.weights import ClassWeight
 from widemargin.estimators.classifiers import BaseSVC
+from widemargin.estimators.validation import OPTIONS
+
+_BUDGET = (lambda v: v is None or is_size(v), "None or a finite number, at least 0")
 
 
 class BudgetSVC(BaseSVC):
@@ -46,6 +47,7 @@ class BudgetSVC(BaseSVC):
     """
 
     _kind = "c_svc"
+    _options = OPTIONS | {"budget": _BUDGET, "budget_per_row": _BUDGET}
 
     budget: float | None
     budget_per_row: float | None
@@ -84,13 +86,6 @@ class BudgetSVC(BaseSVC):
         return tags
 
     def _parameters(self) -> Parameters:
-        for name in ("budget", "budget_per_row"):
-            value = getattr(self, name)
-            if not (value is None or (isinstance(value, Real) and 0 <= float(value) < math.inf)):
-                raise ParameterError(
-                    f"The {name!r} parameter of {type(self).__name__} must be None or a finite "
-                    f"number, at least 0. Got {value!r} instead."
-                )
         if self.budget is not None and self.budget_per_row is not None:
             raise ParameterError("Give either 'budget' or 'budget_per_row', not both.")
         return super()._parameters()
@@ -103,7 +98,7 @@ class BudgetSVC(BaseSVC):
             )
         budget = self.budget
         if self.budget_per_row is not None:
-            budget = self.budget_per_row * total_weight(trainer)
+            budget = float(self.budget_per_row) * total_weight(trainer)
         if budget is None:
             model = super()._train(trainer, progress)
             self.budget_ = total_slack(trainer, model)

@@ -6,8 +6,6 @@ everything that reaches it.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -18,39 +16,21 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from widemargin.core import Csr
-from widemargin.core.parameters import ParameterError
+from widemargin.core.parameters import FLAG, Rule, is_count, is_flag
 
-
-def _is_flag(value: Any) -> bool:
-    return isinstance(value, (bool, np.bool_))
-
-
-def _is_count(value: Any) -> bool:
-    return isinstance(value, (int, Integral)) and int(value) >= 0
-
-
-_FLAG = (_is_flag, "True or False")
 # The parameters that the core's `Parameters` does not hold.
-_OPTIONS: dict[str, tuple[Callable[[Any], Any], str]] = {
-    "warm_start": _FLAG,
-    "break_ties": _FLAG,
+OPTIONS: dict[str, Rule] = {
+    "warm_start": FLAG,
+    "break_ties": FLAG,
     # "deprecated" is scikit-learn's default, so it arrives with parameters copied from there.
-    "probability": (lambda v: _is_flag(v) or str(v) == "deprecated", _FLAG[1]),
-    "verbose": (lambda v: _is_flag(v) or _is_count(v), "True, False or an integer, at least 0"),
+    "probability": (lambda v: is_flag(v) or str(v) == "deprecated", FLAG[1]),
+    "verbose": (lambda v: is_flag(v) or is_count(v), "True, False or an integer, at least 0"),
     "decision_function_shape": (lambda v: str(v) in ("ovr", "ovo"), "'ovr' or 'ovo'"),
     "random_state": (
-        lambda v: v is None or _is_count(v) or isinstance(v, np.random.RandomState),
+        lambda v: v is None or is_count(v) or isinstance(v, np.random.RandomState),
         "None, an integer, at least 0, or a RandomState",
     ),
 }
-
-
-def check_options(estimator: Any) -> None:
-    for name, (accepts, expected) in _OPTIONS.items():
-        if hasattr(estimator, name) and not accepts(value := getattr(estimator, name)):
-            raise ParameterError(
-                f"The {name!r} parameter must be {expected}. Got {value!r} instead."
-            )
 
 
 def _is_plain(X: Any) -> bool:
@@ -82,10 +62,23 @@ def as_column(y: Any) -> NDArray[Any]:
     return y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
 
 
+def _require_uniform(labels: NDArray[Any]) -> None:
+    """Text with a gap or a number in it, as a table's column may have, cannot be sorted."""
+    is_text = np.array([isinstance(label, str) for label in labels])
+    if is_text.any() and not is_text.all():
+        row = is_text.argmin()
+        raise ValueError(
+            f"Input y contains NaN, a missing label or mixed types: row {row} has "
+            f"{labels[row]!r} among text labels."
+        )
+
+
 def checked_labels(y: Any) -> NDArray[Any]:
     labels = as_column(y)
     kind = labels.dtype.kind
-    if not (kind in "iubU" or (kind == "f" and (labels == np.floor(labels)).all())):
+    if kind == "O":
+        _require_uniform(labels)
+    if not (kind in "iubUT" or (kind == "f" and (labels == np.floor(labels)).all())):
         assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
     return labels
