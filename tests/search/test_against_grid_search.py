@@ -185,3 +185,17 @@ def test_inside_calibrated_classifier():
     X, y = make_problem("c_svc", 90, n_classes=3)
     calibrated = [CalibratedClassifierCV(search, cv=2).fit(X, y) for search in pair(SVC)]
     assert_allclose(*(model.predict_proba(X) for model in calibrated), atol=1e-6)
+
+
+def test_folds_break_ties_as_the_refit_does():
+    X, y = np.random.default_rng(0).normal(size=(150, 4)), np.arange(150) % 5
+    ours, reference = pair(SVC, break_ties=True)
+    scores = [each.fit(X, y).cv_results_["mean_test_score"] for each in (ours, reference)]
+    assert_allclose(*scores)
+
+
+def test_a_callable_beside_built_in_kernels_on_a_data_frame():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
+    kernels = [lambda A, B: A.to_numpy() @ B.to_numpy().T, "linear"]
+    search = SVCCV(Cs=[1], kernels=kernels, scoring="accuracy", tol=TOL).fit(X, X["a"] > 0)
+    assert_allclose(*search.cv_results_["mean_test_score"])

@@ -28,6 +28,8 @@ from widemargin.core.training import Progress, Trainer
 from widemargin.core.weights import ClassWeight
 
 Split = tuple[ArrayLike, ArrayLike]  # the training rows and the held-out rows
+# Training rows that are just all the others are None, or leave-one-out would hold n² row numbers.
+_KeptSplit = tuple[NDArray[np.intp] | None, NDArray[np.intp]]
 
 # Folds are trained together only while their solutions, which wait to be scored, fit in this.
 _BATCH_BYTES = 2**26
@@ -47,7 +49,7 @@ class _Task:
     """One path on some of the folds, both keyed by their numbers in the whole search."""
 
     path: dict[int, Parameters]
-    splits: dict[int, tuple[NDArray[np.intp], NDArray[np.intp]]]
+    splits: dict[int, _KeptSplit]
     class_weight: ClassWeight
 
     def __len__(self) -> int:
@@ -92,7 +94,7 @@ def search(
     # Faults of the data itself are raised here, rather than counted as failed fits.
     whole = Trainer(X, y, candidates[0], sample_weight, class_weight)
     whole.row_weights(whole.sample_weight)
-    labels = whole.y if whole.classes is None else whole.classes[whole.y]
+    labels = whole.labels
     if candidates[0].kind == "one_class":
         labels = np.ones(whole.n_rows) if y is None else np.asarray(y)
     if not any(callable(candidate.kernel) for candidate in candidates):
@@ -100,7 +102,7 @@ def search(
     data = (X, labels, whole.sample_weight, scorer)
 
     rows = np.arange(whole.n_rows)
-    folds = [(_select(rows, train), _select(rows, test)) for train, test in splits]
+    folds = [_keep(rows, split) for split in splits]
     if not folds:
         raise ValueError("The cross-validation has no splits. Was its iterator already used up?")
     tasks = list(_plan(candidates, folds, class_weight, spread.workers if spread else 1))
@@ -136,6 +138,16 @@ def held_out_predictions(
     return np.concatenate(values)[np.concatenate(rows).argsort()], result
 
 
+def _keep(rows: NDArray[np.intp], split: Split) -> _KeptSplit:
+    train, test = (_select(rows, side) for side in split)
+    return None if np.array_equal(train, np.delete(rows, test)) else train, test
+
+
+def _fold(X: Any, y: NDArray[Any], weights: Floats, split: _KeptSplit) -> Fold:
+    train, test = split
+    return Fold(X, y, weights, np.delete(np.arange(len(y)), test) if train is None else train, test)
+
+
 def _select(rows: NDArray[np.intp], chosen: ArrayLike) -> NDArray[np.intp]:
     index = np.asarray(chosen)
     try:
@@ -154,7 +166,10 @@ def _paths(candidates: Sequence[Parameters]) -> Iterable[dict[int, Parameters]]:
 
 
 def _plan(
-    candidates: Sequence[Parameters], folds: list[Any], class_weight: ClassWeight, workers: int
+    candidates: Sequence[Parameters],
+    folds: list[_KeptSplit],
+    class_weight: ClassWeight,
+    workers: int,
 ) -> Iterator[_Task]:
     paths = list(_paths(candidates))
     for path in paths:
@@ -183,11 +198,11 @@ def _run(
     shared = path[0]
     if shared.max_time is not None:  # the fits run together, so they pool their time
         shared = replace(shared, max_time=shared.max_time * len(task))
-    folds = ((number, Fold(X, y, weights, *split)) for number, split in task.splits.items())
+    folds = ((number, _fold(X, y, weights, split)) for number, split in task.splits.items())
     kernel_weights = weights
     if _follows_fold(shared):
         (split,) = task.splits.values()
-        own = Fold(X, y, weights, *split).training_weights()
+        own = _fold(X, y, weights, split).training_weights()
         kernel_weights = own if own.any() else weights  # an empty fold fails below
     trainer = Trainer(X, y, shared, kernel_weights, task.class_weight)
 

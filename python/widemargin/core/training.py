@@ -74,6 +74,11 @@ class Trainer:
         self.kernel = choose_kernel(parameters, self.X, self.sample_weight, self.threads)
         self._table_bytes = 0
 
+    @property
+    def labels(self) -> NDArray[Any]:
+        """y in the caller's own terms, once checked."""
+        return self.y if self.classes is None else self.classes[self.y]
+
     def class_totals(self, weights: Floats) -> Floats:
         assert self.classes is not None
         return np.bincount(self.y, weights, len(self.classes)).astype(np.float64, copy=False)

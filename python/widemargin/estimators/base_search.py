@@ -32,11 +32,13 @@ from widemargin.estimators.base import BaseSVM
 from widemargin.estimators.cv_results import cv_results, score_tables
 from widemargin.estimators.scoring import FoldScorer, Scorers, named_scorers, weights_for
 
+_NO_REFIT = "{} is available only after a refit, but refit=False."
+
 
 def refitted_has(method: str) -> Callable[[BaseSearch], bool]:
     def check(searcher: BaseSearch) -> bool:
         if not searcher.refit:
-            raise AttributeError(f"{method} is available only after a refit, but refit=False.")
+            raise AttributeError(_NO_REFIT.format(method))
         getattr(getattr(searcher, "best_estimator_", None) or searcher._template(), method)
         return True
 
@@ -117,7 +119,12 @@ class BaseSearch(BaseEstimator):
         split_keywords, score_keywords = self._route(scorers, weights, groups, metadata)
         rows = X if hasattr(X, "shape") else trainer.X
         scorer: Scorer = default_score
-        if self.scoring is not None or self.return_train_score:
+        # The core's own score knows only the plain vote, on the held-out rows.
+        if (
+            self.scoring is not None
+            or self.return_train_score
+            or getattr(self, "break_ties", False)
+        ):
             scorer = FoldScorer(template, scorers, score_keywords, rows, self.return_train_score)
         result = self._search(template, trainer, rows, split_keywords, scorer)
 
@@ -158,7 +165,7 @@ class BaseSearch(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        kernels = self.kernels if isinstance(self.kernels, (list, tuple, np.ndarray)) else None
+        kernels = self.kernels if isinstance(self.kernels, (list, tuple, set, np.ndarray)) else None
         tags.input_tags.pairwise = "precomputed" in ([self.kernels] if kernels is None else kernels)
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
@@ -170,7 +177,8 @@ class BaseSearch(BaseEstimator):
         return self._base().set_params(kernel=kernel, **{n: getattr(self, n) for n in names})
 
     def _refitted(self) -> Any:
-        check_is_fitted(self, "best_estimator_")
+        message = None if self.refit else _NO_REFIT.format("The best model")
+        check_is_fitted(self, "best_estimator_", msg=message)
         return self.best_estimator_
 
     def _route(
@@ -197,7 +205,7 @@ class BaseSearch(BaseEstimator):
     def _search(
         self, template: Any, trainer: Trainer, X: Any, keywords: dict[str, Any], scorer: Scorer
     ) -> SearchResult:
-        y = trainer.y if trainer.classes is None else trainer.classes[trainer.y]
+        y = trainer.labels
         splits = check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, **keywords)
         spread = active_spread(self.n_jobs)
         # A backend's workers already fill the cores that it has.

@@ -21,6 +21,7 @@ from widemargin.core.probability import fit_with_probabilities
 from widemargin.core.scores import Fold
 from widemargin.estimators.base import BaseSVM
 from widemargin.estimators.classifiers import BaseSVC
+from widemargin.estimators.validation import checked_features
 
 Scorers = dict[str, Callable[..., Any]]
 
@@ -65,6 +66,8 @@ class FoldScorer:
     def __call__(self, model: Model, fold: Fold) -> dict[str, float]:
         estimator = copy.copy(self.template).set_params(**searched_values(model.parameters))
         estimator.n_jobs = model.parameters.n_jobs
+        if callable(self.template.kernel) and model.kernel.is_built_in:
+            checked_features(estimator, self.X, reset=True)  # which the template left unnamed
         estimator._adopt(model)
         try:
             return self._score_both(estimator, fold)
