@@ -85,3 +85,10 @@ def test_the_hard_margins_documented_resolution():
     assert fit(1e-5).margin_ == pytest.approx(5e-6, rel=0.02)
     with pytest.raises(NotSeparableError):
         fit(1e-8)
+
+
+def test_a_finished_bar_shows_the_final_gap(noisy, capsys):
+    model = SVC(verbose=True).fit(*noisy)
+    last = capsys.readouterr().err.split("\r")[-1]
+    assert "100%" in last
+    assert f"gap {model.kkt_gap_:.2g}," in last

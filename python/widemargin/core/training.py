@@ -165,6 +165,8 @@ class Trainer:
     ) -> tuple[Model, Floats]:
         guess = None if start is None else self._guess(start)
         (result,) = self._solve([parameters], [self.sample_weight], guess, folds, progress)
+        if progress is not None:  # the solver's last call carried an earlier gap
+            progress(len(result["gaps"]), len(result["gaps"]), float(result["gaps"].max()))
         return self._model(parameters, result), result["held_out"]
 
     def _guess(self, start: Model) -> tuple[Floats, float] | None:
