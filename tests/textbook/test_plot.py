@@ -127,3 +127,9 @@ def test_the_examples_run_and_draw_the_guides_pictures(tmp_path):
     pictures = sorted(picture.stem for picture in tmp_path.iterdir())
     assert pictures == sorted(example.stem for example in (ROOT / "examples").glob("*.py"))
     assert all(f"images/{picture}.png" in guide for picture in pictures)
+
+
+def test_the_surface_of_a_pipelines_search_shows_the_deciding_score(ax):
+    search = SVCCV(Cs=2, gammas=2, scoring=["accuracy", "f1"], refit="f1")
+    cv_surface(make_pipeline(StandardScaler(), search).fit(X, y), ax)
+    assert_allclose(ax.images[0].get_array().T.ravel(), search.cv_results_["mean_test_f1"])

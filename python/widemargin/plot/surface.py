@@ -18,22 +18,28 @@ _MOST_PRINTED_CELLS = 100
 
 
 def cv_surface(
-    search: Any, ax: Axes | None = None, *, kernel: Any = None, score: str = "score"
+    search: Any, ax: Axes | None = None, *, kernel: Any = None, score: str | None = None
 ) -> Axes:
     """Draw one kernel's mean cross-validation score against C and γ, marking its best setting.
 
     Parameters
     ----------
     search : fitted SVCCV or SVRCV
-        Or the result of the core's search.
+        Or a pipeline that ends in one, or the result of the core's search.
     ax : matplotlib Axes, default=None
         By default, those of a new figure.
     kernel : kernel, default=None
         By default the best. With no γ, or only one, the picture is a curve.
-    score : str, default="score"
-        Which to draw, if the search had several.
+    score : str, default=None
+        Which to draw, if the search had several; by default the one that `refit` names.
     """
-    settings, means = _mean_scores(search, score)
+    while hasattr(search, "steps"):
+        search = search[-1]
+    settings, tables = _score_tables(search)
+    if score is None:
+        deciding = getattr(search, "refit", None)
+        score = deciding if isinstance(deciding, str) and deciding in tables else next(iter(tables))
+    means = _mean_scores(tables, score)
     order = np.argsort(-means, kind="stable")  # best first, and NaN last
     kernel = settings[order[0]]["kernel"] if kernel is None else kernel
     own = [row for row in order if settings[row]["kernel"] == kernel]
@@ -67,7 +73,7 @@ def cv_surface(
     return ax
 
 
-def _mean_scores(search: Any, score: str) -> tuple[list[dict[str, Any]], Floats]:
+def _score_tables(search: Any) -> tuple[list[dict[str, Any]], dict[str, Floats]]:
     if isinstance(search, SearchResult):
         settings = [searched_values(candidate) for candidate in search.candidates]
         tables = search.metrics
@@ -81,12 +87,16 @@ def _mean_scores(search: Any, score: str) -> tuple[list[dict[str, Any]], Floats]
         }
     else:
         raise TypeError(f"Expected a fitted SVCCV or SVRCV, got {type(search).__name__}.")
+    return settings, tables
+
+
+def _mean_scores(tables: dict[str, Floats], score: str) -> Floats:
     if score not in tables:
         raise ValueError(f"score must be one of {list(tables)}. Got {score!r}.")
     means = comparable_means(tables[score])
     if not np.isfinite(means).any():
         raise ValueError("No setting has a score on every fold, so there is nothing to draw.")
-    return settings, means
+    return means
 
 
 def _numbers_first(value: float | str) -> tuple[bool, float | str]:
