@@ -1,6 +1,7 @@
 """LIBSVM's model format, against its programs and its Python binding."""
 
 import ctypes
+import gzip
 import io
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 
 import widemargin
-from model_files.cases import KINDS, fit_case, make_data
+from model_files.cases import KINDS, fit_case, make_data, saved
 from widemargin.io import FormatError, save_data
 from widemargin.io.models import read_model, write_model
 
@@ -222,3 +223,25 @@ def test_faults_are_named_with_their_line(old, new, line, cause):
     with pytest.raises(FormatError, match=cause) as caught:
         widemargin.load(io.BytesIO(BY_HAND.replace(old, new)))
     assert caught.value.line == line
+
+
+@pytest.mark.parametrize(("ending", "tail"), [(b"\r\n", b""), (b"\r", b""), (b"\n", b"\n \t")])
+def test_line_endings_and_trailing_blanks_change_nothing(ending, tail):
+    clean, edited = (
+        widemargin.load(io.BytesIO(text))
+        for text in (BY_HAND, BY_HAND.replace(b"\n", ending) + tail)
+    )
+    assert saved(edited, "libsvm") == saved(clean, "libsvm")
+
+
+def test_a_missing_last_newline_is_refused_with_the_remedy():
+    with pytest.raises(FormatError, match="may be truncated; if it is whole, add a newline"):
+        widemargin.load(io.BytesIO(BY_HAND[:-1]))
+
+
+@pytest.mark.parametrize(
+    "content", [gzip.compress(BY_HAND), BY_HAND.decode().encode("utf-16")], ids=["gzip", "utf-16"]
+)
+def test_a_model_that_is_not_plain_text_is_named_as_such(content):
+    with pytest.raises(FormatError, match="not plain text"):
+        widemargin.load(io.BytesIO(content))

@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from widemargin.cli.bar import progress_on_terminal
-from widemargin.cli.precomputed import kernel_columns
 from widemargin.core import Csr, Model
 from widemargin.core.confidence import normal_probabilities
 from widemargin.core.inputs import Floats, Rows
 from widemargin.core.probability import class_probabilities
 from widemargin.core.stored import StoredModel
+from widemargin.io.precomputed import kernel_columns
 
 # Rows go through in blocks, as scaling may make them dense. This many keep all the threads busy.
 _BLOCK_ROWS = 4096

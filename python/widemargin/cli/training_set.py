@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widemargin.cli.messages import warn
-from widemargin.cli.precomputed import kernel_columns, serial_numbers
 from widemargin.core import Csr, Model, Parameters
 from widemargin.core.inputs import MAX_CLASSES, Floats, Rows
 from widemargin.io import FormatError, load_data
+from widemargin.io.precomputed import kernel_columns, serial_numbers
 from widemargin.io.streams import file_name
 
 
@@ -69,7 +69,7 @@ def read_training_set(
     elif weights:
         warn(f"-w has no effect on {parameters.kind}")
     if parameters.kernel == "precomputed":
-        serials = serial_numbers(X, name)
+        serials = serial_numbers(X, name, X.shape[1] - 1)
         data = replace(data, X=kernel_columns(X, serials, name), serials=serials)
     return data
 

@@ -17,6 +17,7 @@ from widemargin.core.parameters import KINDS, Parameters
 from widemargin.core.sparse import Csr
 from widemargin.core.stored import DENSITY_MARKS, StoredModel
 from widemargin.io.errors import FormatError
+from widemargin.io.precomputed import serial_numbers
 from widemargin.io.rows import MAX_INDEX, Style, read_rows, write_rows
 
 # LIBSVM's name for each kernel, ours, and the numbers that its header gives.
@@ -171,8 +172,11 @@ class _Header:
 
 def read_libsvm(content: bytes, name: str, first_index: int = 0) -> StoredModel:
     """The model is just wide enough for the highest index or serial number in the file."""
-    if not content.endswith(b"\n"):
-        raise FormatError(name, None, "the file is truncated: its last line has no line ending")
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # Nothing else shows a cut in the last row, since any of its pairs may be absent.
+    if not content.rstrip(b" \t").endswith(b"\n"):
+        cause = "the last line has no line ending, so the file may be truncated"
+        raise FormatError(name, None, f"{cause}; if it is whole, add a newline at its end")
     stream = io.BytesIO(content)
     header = _Header(stream, name)
     kind = header.choice("svm_type", KINDS)
@@ -194,7 +198,8 @@ def read_libsvm(content: bytes, name: str, first_index: int = 0) -> StoredModel:
         shape = (count, max(1, rows.shape[1]))
         support, vectors = np.arange(count, dtype=np.int32), replace(rows, shape=shape)
     else:
-        support, vectors = _serial_numbers(rows, name) - 1, np.empty((0, 0))
+        support = serial_numbers(rows, name, MAX_INDEX).astype(np.int32) - 1
+        vectors = np.empty((0, 0))
         shape = (max(1, rows.shape[1] - 1, int(support.max(initial=0)) + 1),) * 2
     model = Model(
         parameters=parameters,
@@ -241,16 +246,6 @@ def _read_vectors(
         state = "truncated" if rows.shape[0] < count else "inconsistent"
         header.fail("total_sv", f"is {count}, but {rows.shape[0]} follow: the file is {state}")
     return rows, coefficients[:, : n_classes - 1]
-
-
-def _serial_numbers(rows: Csr, name: str) -> NDArray[np.int32]:
-    firsts = rows.indptr[:-1]
-    if np.diff(rows.indptr).all() and not rows.indices[firsts].any():
-        serials = rows.data[firsts]
-        if ((serials >= 1) & (serials <= MAX_INDEX) & (serials % 1 == 0)).all():
-            return serials.astype(np.int32)
-    cause = "with a precomputed kernel, each support vector must be 0:serial, counting from 1"
-    raise FormatError(name, None, cause)
 
 
 def _with_classes(model: Model, header: _Header, k: int) -> Model:

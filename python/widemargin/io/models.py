@@ -11,6 +11,7 @@ from widemargin.core.stored import StoredModel
 from widemargin.io.data import check_first_index
 from widemargin.io.errors import FormatError
 from widemargin.io.libsvm_model import KEYWORDS, read_libsvm, write_libsvm
+from widemargin.io.rows import not_plain_text
 from widemargin.io.streams import File, file_name, open_input, open_output
 
 FORMATS = ("widemargin", "libsvm")
@@ -85,5 +86,5 @@ def _format_of(head: bytes, name: str) -> str:
     elif head.startswith(b"solver_type"):
         cause = "this is a model of LIBLINEAR's, not of LIBSVM's"
     else:
-        cause = "this is not a model file, either widemargin's or LIBSVM's"
+        cause = not_plain_text(head) or "this is not a model file, either widemargin's or LIBSVM's"
     raise FormatError(name, None, cause)

@@ -66,13 +66,20 @@ def read_rows(
     return X, np.frombuffer(parser.leading).reshape(shape[0], n_leading)
 
 
-def _other_format(line: bytes) -> str | None:
-    """Say what a malformed line is, if it is a well-known kind of something else."""
+def not_plain_text(line: bytes) -> str | None:
+    """The cause and remedy, if these bytes are binary."""
     if re.search(rb"[\x00-\x08]|^\xff\xfe|^\xfe\xff|^BZh\d", line):
         return (
             "this is not plain text: save UTF-16 as UTF-8, "
             "and end a compressed file's name with .gz, .bz2 or .xz"
         )
+    return None
+
+
+def _other_format(line: bytes) -> str | None:
+    """Say what a malformed line is, if it is a well-known kind of something else."""
+    if cause := not_plain_text(line):
+        return cause
     line = line.partition(b"#")[0].strip()
     has_pairs = re.search(rb"\s\d+:[^\s:]+(\s|$)", line)
     if not has_pairs and re.search(rb"[,;\t]", line):

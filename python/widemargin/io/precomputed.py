@@ -7,23 +7,23 @@ from numpy.typing import NDArray
 
 from widemargin.core.inputs import Floats
 from widemargin.core.sparse import Csr
-from widemargin.io import FormatError
+from widemargin.io.errors import FormatError
 from widemargin.io.rows import row_blocks
 
 
-def serial_numbers(X: Csr, file: str) -> NDArray[np.int64]:
-    """Each training row's serial number: the column that holds kernel values against that row."""
+def serial_numbers(X: Csr, file: str, highest: int) -> NDArray[np.int64]:
+    """Each row's serial number: the column that holds kernel values against that row."""
     starts = X.indptr[:-1]
     lacking = (np.diff(X.indptr) == 0) | (np.append(X.indices, 0)[starts] != 0)
     if lacking.any():
         cause = f"row {lacking.argmax() + 1} must begin with 0:serial for a precomputed kernel"
         raise FormatError(file, None, cause)
     serials = X.data[starts]
-    invalid = (serials < 1) | (serials >= X.shape[1]) | (serials % 1 != 0)
+    invalid = (serials < 1) | (serials > highest) | (serials % 1 != 0)
     if invalid.any():
         cause = (
             f"row {invalid.argmax() + 1} has serial number {serials[invalid.argmax()]:g}, "
-            f"but the kernel columns are 1 to {X.shape[1] - 1}"
+            f"but the kernel columns are 1 to {highest}"
         )
         raise FormatError(file, None, cause)
     return serials.astype(np.int64)
