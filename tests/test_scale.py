@@ -145,7 +145,7 @@ def test_first_and_last_possible_index_are_features_like_any_other():
         ("-l 1 train", "lower below upper"),
         ("-y 0 nan train", "must be finite"),
         ("-s a -r b train", "not allowed with"),
-        ("-s ./train train", "both the range file and a data file"),
+        ("-s ./train train", "would overwrite train"),
         ("-r train train", "train, line 1"),
         ("absent", "absent"),
         ("-s ranges -", "standard input: there are no rows"),

@@ -1,7 +1,5 @@
 """`python -m widemargin` is the `widemargin` command."""
 
-import sys
+from widemargin.cli import run_program
 
-from widemargin.cli import main
-
-sys.exit(main())
+run_program()

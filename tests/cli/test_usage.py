@@ -2,13 +2,16 @@
 
 import gzip
 import os
+import signal
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
 from cli.programs import OURS, attempt, make_files, ours, refusal
+from widemargin import cli
 
 
 @pytest.fixture(autouse=True)
@@ -58,12 +61,12 @@ def test_result_lines_stay_out_of_data_on_standard_output():
     ("arguments", "cause"),
     [
         ("train", "DATA"),
-        ("train missing model", "missing"),
+        ("train missing model", "error: missing: No such file"),
         ("train -z 1 train model", "-z"),
         ("train -s 5 train model", "4 or nu_svr"),
         ("train -c 0 train model", "'C'"),
         ("train -c one train model", "one"),
-        ("train -g -1 train model", "gamma"),
+        ("train -g -1 train model", "'gamma' parameter must be a finite number"),
         ("train -v 1 train model", "at least 2"),
         ("train -b 2 train model", "-b"),
         ("train -w1 -2 train model", "-w1"),
@@ -84,6 +87,11 @@ def test_result_lines_stay_out_of_data_on_standard_output():
         ("tune train missing -o model", "missing"),
         ("tune train -o model --plot surface.doc", "surface.doc"),
         ("tune train test -o test", "overwrite"),
+        ("tune - - -o model", "only one"),
+        ("scale -r - -", "only one"),
+        ("scale -s - train", "both go to standard output"),
+        ("scale -s ranges -o nowhere/scaled train", "existing folder"),
+        ("bench train --json train", "overwrite"),
     ],
 )
 def test_an_error_is_one_line_and_changes_no_file(arguments, cause, folder):
@@ -177,3 +185,48 @@ def test_a_terminal_gets_a_progress_bar(arguments, title):
     os.close(terminal)
     os.close(screen)
     assert f"{title}: 100%".encode() in shown if title else shown == b"end"
+
+
+def test_leave_one_out_does_not_hold_every_split_at_once(monkeypatch):
+    monkeypatch.setattr("widemargin.core.search._BATCH_BYTES", 0)
+    n_rows = 1000
+    make_files(n_rows=n_rows, spread=20)
+    tracemalloc.start()
+    try:
+        assert cli.main(f"train -t 0 --threads 1 -v {n_rows} train".split()) == 0
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 4 * n_rows**2  # the training rows' numbers alone would take twice this
+
+
+def in_shell(arguments):
+    command = ["sh", "-c", f'unset PYTHONUNBUFFERED; "$@" {arguments}', "sh", *OURS]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+@pytest.mark.parametrize("arguments", ["train train", "train train -", "scale train"])
+def test_standard_output_on_a_full_disk_is_one_error(arguments):
+    result = in_shell(f"{arguments} > /dev/full")
+    assert (result.returncode, result.stderr) == (1, "widemargin: error: No space left on device\n")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+def test_closed_standard_streams_are_as_good_as_empty():
+    assert in_shell("train train model >&-").returncode == 0
+    assert in_shell("train -w7 2 train - 2>&-").stdout == Path("model").read_text()
+    assert "no rows" in in_shell("train - model <&-").stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs named pipes and signals")
+def test_ctrl_c_kills_by_the_signal_so_that_a_calling_script_stops_too():
+    os.mkfifo("pipe")
+    with subprocess.Popen(
+        [*OURS, "train", "pipe"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        with open("pipe", "w"):  # returns once the command has opened it too
+            process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", -signal.SIGINT)

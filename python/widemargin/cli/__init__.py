@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 import widemargin
-from widemargin.cli.messages import complain
+from widemargin.cli.messages import complain, describe
 from widemargin.cli.parser import Parser
 
 COMMANDS = {
@@ -52,22 +55,34 @@ def _parse(words: list[str]) -> argparse.Namespace:
     return parser.parse_command(words[1:])
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line and return its exit status."""
-    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+def main(words: Sequence[str]) -> int:
+    """Run a command and return its exit status."""
     try:
-        args = _parse(words)
+        args = _parse(list(words) or ["--help"])
         status: int = args.run(args)
         sys.stdout.flush()
     except SystemExit as request:
         return int(request.code or 0)
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader has left, as `head` does. Keep the flush at exit from failing again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has left, as `head` does
         return BROKEN_PIPE
     except (OSError, ValueError, MemoryError, ImportError) as error:
-        complain("error", str(error) or type(error).__name__)
+        complain("error", describe(error))
         return 1
     return status
+
+
+def run_program() -> NoReturn:
+    """Run this process's command line, and end the process."""
+    for name, mode in [("stdin", "r"), ("stdout", "w"), ("stderr", "w")]:
+        if getattr(sys, name) is None:  # the caller closed it, as with >&-
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    status = main(sys.argv[1:])
+    with suppress(OSError):  # output that could not be written would fail again at exit
+        sys.stdout.close()
+    if status == INTERRUPTED and sys.platform != "win32":
+        # A shell script carries on after Ctrl-C unless its command dies of the signal.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+    sys.exit(status)

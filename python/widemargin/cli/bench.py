@@ -15,6 +15,8 @@ from widemargin.bench.race import GAP_BUDGETS, Race
 from widemargin.bench.report import markdown_table, report
 from widemargin.bench.results import Results
 from widemargin.bench.workloads import Workload, load_workloads, select_workloads
+from widemargin.cli.files import check_output
+from widemargin.cli.pictures import check_picture, save_picture
 
 FILE_PARAMETERS = ("kernel", "C", "gamma", "degree", "coef0", "nu", "epsilon")
 
@@ -52,8 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("output").add_argument
-    add("--json", type=Path, metavar="FILE", help="save the results after each workload")
-    add("--chart", type=Path, metavar="FILE", help="draw the speed-ups (.png, .svg or .pdf)")
+    add("--json", metavar="FILE", help="save the results after each workload")
+    add("--chart", metavar="FILE", help="draw the speed-ups (.png, .svg or .pdf)")
     add("--load", type=Path, metavar="FILE", help="report saved results and run nothing")
 
     add = parser.add_argument_group("for your own file").add_argument
@@ -101,7 +103,7 @@ def run_race(args: argparse.Namespace) -> Results:
             print(f"[{count}/{len(workloads)}] {workload.name}", file=sys.stderr)
             results.outcomes.append(race.run(workload))
             if args.json:
-                results.save(args.json)
+                results.save(Path(args.json))
     return results
 
 
@@ -109,17 +111,15 @@ def run(args: argparse.Namespace) -> int:
     if args.list:
         print(list_workloads())
         return 0
-    # Find out before a long run that its output could not be written.
-    for path in filter(None, (args.json, args.chart)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"cannot write {path}: it must name a file in an existing folder")
+    inputs = [str(path) for path in (*args.names, args.test) if path and Path(path).is_file()]
+    if args.json:
+        check_output(args.json, *inputs)
     if args.chart:
-        if args.chart.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise ValueError(f"the chart's name must end in .png, .svg or .pdf: {args.chart}")
+        check_picture(args.chart, args.json, *inputs)
         from widemargin.bench.chart import draw_chart
 
     results = Results.load(args.load) if args.load else run_race(args)
     print(report(results))
     if args.chart:
-        draw_chart(results).savefig(args.chart, dpi=130)
+        save_picture(draw_chart(results), args.chart)
     return int(any(outcome.ours.status != "ok" for outcome in results.outcomes))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -51,16 +52,20 @@ def fit(data: TrainingSet, parameters: Parameters, args: Namespace) -> StoredMod
     return StoredModel(model, density_marks=marks)
 
 
-def draw_splits(data: TrainingSet, n_folds: int, seed: int) -> list[Split]:
-    """Stratified, if there are classes."""
+def draw_folds(data: TrainingSet, n_folds: int, seed: int) -> NDArray[np.int32]:
+    """Each row's fold number; stratified, if there are classes."""
     n_rows = len(data.y)
     if n_rows < 2:
         raise ValueError("cross-validation needs at least two rows")
     if n_folds > n_rows:
         warn(f"{n_folds} folds are more than the {n_rows} rows; using leave-one-out")
         n_folds = n_rows
-    folds = assign_folds(n_rows, n_folds, seed, None if data.classes is None else data.y)
-    return [(folds != fold, folds == fold) for fold in range(n_folds)]
+    return assign_folds(n_rows, n_folds, seed, None if data.classes is None else data.y)
+
+
+def splits_of(folds: NDArray[np.int32], numbers: Iterable[int]) -> Iterator[Split]:
+    """One at a time, since there may be as many as rows."""
+    return ((folds != number, folds == number) for number in numbers)
 
 
 def cross_validate(
@@ -68,21 +73,21 @@ def cross_validate(
 ) -> Floats:
     """Each row's prediction by a model that was trained without it."""
     predicted = np.empty(len(data.y))
+    folds = draw_folds(data, n_folds, args.seed)
     pending = np.ones(len(data.y), bool)
-    splits = []
-    for train, test in draw_splits(data, n_folds, args.seed):
+    for train, test in splits_of(folds, np.unique(folds)):
         if parameters.classifies and np.ptp(data.y[train]) == 0:
             predicted[test], pending[test] = data.y[train][0], False
-        else:
-            splits.append((train, test))
-    if not splits:
+    if not pending.any():
         return predicted
+    numbers = np.unique(folds[pending])
+    splits = splits_of(folds, numbers)
     with progress_on_terminal(args, "Cross-validating", "folds") as progress:
         if args.probability and parameters.classifies:
             for done, (train, test) in enumerate(splits, 1):
                 predicted[test] = _most_probable(data, parameters, (train, test), args)
                 if progress:
-                    progress(done, len(splits), np.inf)
+                    progress(done, len(numbers), np.inf)
             return predicted
         predicted[pending], result = held_out_predictions(
             data.X, data.y, parameters, splits, class_weight=data.class_weight, progress=progress

@@ -7,9 +7,16 @@ from collections.abc import Iterable
 
 
 def complain(severity: str, message: str) -> None:
-    # The core words its advice for Python; here the same remedy is a command.
-    line = " ".join(message.replace("with StandardScaler", "with `widemargin scale`").split())
+    # The core words its advice for Python; here scaling is a command, and gamma a number.
+    message = message.replace("with StandardScaler", "with `widemargin scale`")
+    line = " ".join(message.replace("'scale', 'auto' or ", "").split())
     print(f"widemargin: {severity}: {line}", file=sys.stderr)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or type(error).__name__
 
 
 def warn(message: str) -> None:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from widemargin.cli.files import check_output
+from widemargin.cli.files import check_inputs, check_output
 from widemargin.cli.messages import report, warn
 from widemargin.cli.options import DATA_HELP, add_probability, add_running
 from widemargin.cli.prediction import has_probabilities, predict_rows
@@ -38,8 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.data == args.model == "-":
-        raise ValueError("the data and the model cannot both come from standard input")
+    check_inputs(args.data, args.model)
     check_output(args.output, args.data, args.model)
     stored, name = read_model(args.model), file_name(args.model)
     model, regression = stored.model, stored.model.parameters.regresses

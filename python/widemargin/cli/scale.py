@@ -7,7 +7,7 @@ import argparse
 import numpy as np
 from numpy.typing import NDArray
 
-from widemargin.cli.files import same_regular_file
+from widemargin.cli.files import check_inputs, check_output
 from widemargin.cli.messages import warn
 from widemargin.cli.options import DATA_HELP
 from widemargin.core.scaling import Scaling, TargetScaling, check_limits
@@ -77,13 +77,12 @@ def _check(args: argparse.Namespace) -> None:
     check_limits(args.lower, args.upper)
     if args.target:
         check_limits(*args.target)
-    for ranges, other in [
-        (args.save, args.data),
-        (args.save, args.output),
-        (args.restore, args.output),
-    ]:
-        if ranges is not None and same_regular_file(ranges, other):
-            raise ValueError(f"{ranges} cannot be both the range file and a data file")
+    check_inputs(args.data, args.restore)
+    check_output(args.output, args.restore)  # it may replace the data, which are read first
+    if args.save == args.output == "-":
+        raise ValueError("the ranges and the rows cannot both go to standard output; use -o")
+    if args.save is not None:
+        check_output(args.save, args.data, args.output)
 
 
 def _write_scaled(output: str, X: Csr, y: NDArray[np.float64], features: Scaling) -> int:

@@ -6,18 +6,17 @@ The model file carries the scaling, so `widemargin predict` takes unscaled data.
 from __future__ import annotations
 
 import argparse
-import os
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib.util import find_spec
 
 import numpy as np
 
 from widemargin.cli.bar import progress_on_terminal
-from widemargin.cli.files import check_output, default_model_path
-from widemargin.cli.fitting import draw_splits, fit
+from widemargin.cli.files import check_inputs, check_output, default_model_path
+from widemargin.cli.fitting import draw_folds, fit, splits_of
 from widemargin.cli.messages import report, warn
 from widemargin.cli.options import DATA_HELP, add_training, at_least, parameters_from
+from widemargin.cli.pictures import check_picture, save_picture
 from widemargin.cli.prediction import predict_rows
 from widemargin.cli.results import score_lines
 from widemargin.cli.training_set import TrainingSet, read_data, read_training_set
@@ -27,7 +26,6 @@ from widemargin.core.scaling import Scaling
 from widemargin.core.scores import accuracy, negative_squared_error
 from widemargin.core.search import search
 from widemargin.core.search_result import SearchResult
-from widemargin.io.atomic import atomic_write
 from widemargin.io.models import write_model
 from widemargin.io.streams import file_name
 
@@ -37,8 +35,6 @@ examples:
   widemargin tune train --plot surface.png       draw the cross-validation surface
   widemargin tune -s 3 -c 1,10,100 -g 0.5,2 prices -o prices.npz
 """
-
-PICTURES = ("png", "svg", "pdf")
 
 
 def numbers(text: str) -> list[float]:
@@ -75,12 +71,13 @@ def run(args: argparse.Namespace) -> int:
         data = replace(data, X=scaling.apply(data.X))
 
     grid = _grid(data, parameters, args)
+    folds = draw_folds(data, args.folds, args.seed)
     with progress_on_terminal(args, "Searching", "fits") as progress:
         result = search(
             data.X,
             data.y,
             grid,
-            draw_splits(data, args.folds, args.seed),
+            splits_of(folds, np.unique(folds)),
             class_weight=data.class_weight,
             scorer=negative_squared_error if parameters.regresses else accuracy,
             progress=progress,
@@ -108,13 +105,10 @@ def _check(args: argparse.Namespace, output: str) -> None:
         raise ValueError("one_class has no labels to score, so it cannot be tuned; use `train`")
     if args.kind == "nu_svc" and args.Cs != DEFAULT_CS:
         raise ValueError("nu_svc has no C to search; set its nu with -n")
+    check_inputs(args.data, args.test)
     check_output(output, args.data, args.test)
     if args.plot is not None:
-        if _suffix(args.plot) not in PICTURES:
-            raise ValueError(f"the plot's name must end in .png, .svg or .pdf: {args.plot}")
-        check_output(args.plot, args.data, args.test, output)
-        if find_spec("matplotlib") is None:
-            raise ImportError('--plot needs matplotlib: pip install "widemargin[plot]"')
+        check_picture(args.plot, args.data, args.test, output)
 
 
 def _choose_scaling(X: Csr) -> Scaling:
@@ -153,10 +147,6 @@ def _choice_lines(result: SearchResult, quiet: bool) -> Iterator[str]:
             yield f"That {name} is at the edge of the grid; -{name[0].lower()} sets other values"
 
 
-def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1][1:].lower()
-
-
 def _plot(result: SearchResult, path: str) -> None:
     from matplotlib.figure import Figure
 
@@ -164,5 +154,4 @@ def _plot(result: SearchResult, path: str) -> None:
 
     figure = Figure(layout="constrained")  # pyplot's figures would look for a display
     cv_surface(result, ax=figure.add_subplot())
-    with atomic_write(path) as stream:
-        figure.savefig(stream, format=_suffix(path), dpi=130)
+    save_picture(figure, path)
