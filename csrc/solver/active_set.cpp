@@ -30,15 +30,27 @@ ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, bool gradually)
   const std::size_t n = problem.size();
   const bool in_batches = gradually && n > 2 * kSmallestBatch;
   arrivals_ = in_batches ? spread_order(n, kArrivalRun) : index_range(0, n);
+  // Each group's first variable, where a cold start puts its first mass, arrives at once.
+  if (in_batches && problem.groups() == 2)
+    std::iter_swap(std::ranges::find(arrivals_, problem.split), &arrivals_[1]);
   admitted_ = reunited_ = in_batches ? kSmallestBatch : n;
   activate(Indices(arrivals_).first(admitted_));
 }
 
 void ActiveSet::activate(Indices variables) {
+  std::vector<Index> arriving(variables.begin(), variables.end());
+  const auto is_in_first_group = [&](Index v) { return problem_.group_of(v) == 0; };
+  if (problem_.groups() == 2) {
+    arriving.insert(arriving.begin(), variables_.begin(), variables_.end());
+    deactivate_all();
+    std::stable_partition(arriving.begin(), arriving.end(), is_in_first_group);
+  }
   std::size_t position = size();
-  variables_.insert(variables_.end(), variables.begin(), variables.end());
+  variables_.insert(variables_.end(), arriving.begin(), arriving.end());
   rows_.resize(size());
-  for (const Index v : variables) {
+  split_ = std::partition_point(variables_.begin(), variables_.end(), is_in_first_group) -
+           variables_.begin();
+  for (const Index v : arriving) {
     positions_[v] = static_cast<Index>(position);
     rows_[position] = problem_.rows[v];
     score_[position] = iterate_.score[v];
@@ -47,8 +59,11 @@ void ActiveSet::activate(Indices variables) {
     summed_mass_[v] -= moved_mass_;
     ++position;
   }
-  // Problems with two groups never start cold, so they are activated whole and in order.
-  split_ = std::min(size(), problem_.split);
+}
+
+void ActiveSet::deactivate_all() {
+  for (std::size_t position = 0; position < size(); ++position) deactivate(position);
+  variables_.clear();
 }
 
 void ActiveSet::deactivate(std::size_t position) {
@@ -140,13 +155,15 @@ void ActiveSet::catch_up(Indices variables, Changes& changes, Gram<T>& gram, Wor
 }
 
 template <class T>
-void ActiveSet::admit(std::size_t count, Gram<T>& gram, Workers& workers) {
+Indices ActiveSet::admit(std::size_t count, Gram<T>& gram, Workers& workers) {
   const Indices batch = Indices(arrivals_).subspan(admitted_, count);
+  if (count == 0) return batch;
   admitted_ += count;
   Changes changes(problem_);
   for (const Index v : support_) changes.record(v, 0, iterate_.a[v]);
   catch_up(batch, changes, gram, workers);
   activate(batch);
+  return batch;
 }
 
 template <class T>
@@ -168,41 +185,39 @@ void ActiveSet::restore(Gram<T>& gram, Workers& workers) {
     for (const auto& [v, a] : then) changes.record(v, a, iterate_.a[v]);
     catch_up(epochs_.back().dropped, changes, gram, workers);
   }
-  for (std::size_t position = 0; position < size(); ++position) deactivate(position);
-  variables_.clear();
+  deactivate_all();
   if (admitted_ == problem_.size()) arrivals_ = index_range(0, admitted_);
   activate(Indices(arrivals_).first(admitted_));
 }
 
 template <class T>
-bool ActiveSet::widen(Gram<T>& gram, Workers& workers) {
+Indices ActiveSet::widen(Gram<T>& gram, Workers& workers) {
   const std::size_t waiting = problem_.size() - admitted_;
   // Dropped variables return each time the admitted ones double, before they are too far out of
   // date.
   const bool is_due = admitted_ >= 2 * reunited_ && waiting > admitted_ / 2;
   if (waiting == 0 || is_due) {
     restore(gram, workers);
-    return false;
+    return {};
   }
   // Batches grow with the active set, which keeps the work on that set in proportion.
   const std::size_t batch =
       std::max({kSmallestBatch, size() / 2,
                 admitted_ * kMoversPerBatch / (support_.size() + kMoversPerBatch)});
-  admit(waiting < batch + batch / 2 ? waiting : batch, gram, workers);
-  return true;
+  return admit(waiting < batch + batch / 2 ? waiting : batch, gram, workers);
 }
 
 template <class T>
 std::vector<double> ActiveSet::finish(Gram<T>& gram, Workers& workers) {
-  if (admitted_ < problem_.size()) admit(problem_.size() - admitted_, gram, workers);
   restore(gram, workers);
-  for (std::size_t position = 0; position < size(); ++position) deactivate(position);
+  deactivate_all();
   return std::move(summed_mass_);
 }
 
 #define WIDEMARGIN_INSTANTIATE(T)                                                      \
   template void ActiveSet::move(Indices, std::span<const double>, Gram<T>&, Workers&); \
-  template bool ActiveSet::widen(Gram<T>&, Workers&);                                  \
+  template Indices ActiveSet::widen(Gram<T>&, Workers&);                               \
+  template Indices ActiveSet::admit(std::size_t, Gram<T>&, Workers&);                  \
   template std::vector<double> ActiveSet::finish(Gram<T>&, Workers&);
 WIDEMARGIN_INSTANTIATE(float)
 WIDEMARGIN_INSTANTIATE(double)

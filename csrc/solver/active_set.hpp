@@ -26,6 +26,7 @@ class ActiveSet {
   // Whether some variables have yet to meet the others.
   bool is_growing() const { return reunited_ < problem_.size(); }
 
+  Indices variables() const { return variables_; }
   Index variable(std::size_t position) const { return variables_[position]; }
   // −1 for an inactive variable.
   Index position(Index variable) const { return positions_[variable]; }
@@ -40,12 +41,20 @@ class ActiveSet {
   bool shrink(const Extremes& extremes);
 
   // Brings in the next batch of new variables or, now and then and at the end, the dropped ones.
-  // Returns true in the first case.
+  // Returns the new ones.
   template <class T>
-  bool widen(Gram<T>& gram, Workers& workers);
+  Indices widen(Gram<T>& gram, Workers& workers);
 
-  // Makes all the iterate's scores current. Returns, for each, Σ |weight| · size over all the sums
-  // that were added to it.
+  template <class T>
+  Indices admit_all(Gram<T>& gram, Workers& workers) {
+    return admit(problem_.size() - admitted_, gram, workers);
+  }
+
+  // Writes the active scores back to the iterate; the others stay out of date.
+  void deactivate_all();
+
+  // Once all are admitted, makes the iterate's scores current. Returns, for each, Σ |weight| · size
+  // over all the sums that were added to it.
   template <class T>
   std::vector<double> finish(Gram<T>& gram, Workers& workers);
 
@@ -57,13 +66,14 @@ class ActiveSet {
     std::vector<std::pair<Index, double>> overwritten;
   };
 
+  // The first group's variables come first. With two groups, that reorders the active ones.
   void activate(Indices variables);
   void deactivate(std::size_t position);
   bool is_idle(std::size_t position, const Extremes& extremes) const;
   template <class T>
   void catch_up(Indices variables, Changes& changes, Gram<T>& gram, Workers& workers);
   template <class T>
-  void admit(std::size_t count, Gram<T>& gram, Workers& workers);
+  Indices admit(std::size_t count, Gram<T>& gram, Workers& workers);
   template <class T>
   void restore(Gram<T>& gram, Workers& workers);
 

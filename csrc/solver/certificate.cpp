@@ -62,20 +62,22 @@ constexpr double kReach = 1.05;
 // How many times its usual float64 error a score is allowed to be off.
 constexpr double kNoiseAllowance = 2;
 
-// The extremes if each score may be off by slack(v) either way.
+// The gap if each score may be off by slack(v) either way. A variable cannot violate against
+// itself, so each is compared with those before it.
 template <class Slack>
-Extremes extremes_within(const Problem& problem, const Iterate& iterate, Slack&& slack) {
-  Extremes extremes;
+double widest_gap(const Problem& problem, const Iterate& iterate, Slack&& slack) {
+  double gap = 0;
   for (std::size_t group = 0; group < problem.groups(); ++group) {
     const auto [begin, end] = problem.group_range(group);
-    Extreme extreme;
+    Extreme earlier;
     for (std::size_t v = begin; v < end; ++v) {
-      extreme.include(iterate.score[v] + problem.rise_offset(v, iterate.a[v]) + slack(v),
-                      iterate.score[v] + problem.fall_offset(v, iterate.a[v]) - slack(v));
+      const double rise = iterate.score[v] + problem.rise_offset(v, iterate.a[v]) + slack(v);
+      const double fall = iterate.score[v] + problem.fall_offset(v, iterate.a[v]) - slack(v);
+      gap = std::max(gap, std::max(rise - earlier.fall, earlier.rise - fall));
+      earlier.include(rise, fall);
     }
-    extremes[group] = extreme;
   }
-  return extremes;
+  return gap;
 }
 
 // Recomputes the scores that `is_wanted` picks; false if there are none.
@@ -91,6 +93,7 @@ bool recompute(const Problem& problem, Iterate& iterate, Gram<double>& exact, Wo
     rows.push_back(problem.rows[v]);
     scores.push_back(-problem.p[v]);
   }
+  workers.checkpoint();
   if (variables.empty()) return false;
   Changes from_zero(problem);
   for (std::size_t v = 0; v < problem.size(); ++v) from_zero.record(v, 0, iterate.a[v]);
@@ -105,7 +108,17 @@ bool recompute(const Problem& problem, Iterate& iterate, Gram<double>& exact, Wo
 }  // namespace
 
 Extremes find_extremes(const Problem& problem, const Iterate& iterate) {
-  return extremes_within(problem, iterate, [](std::size_t) { return 0.0; });
+  Extremes extremes;
+  for (std::size_t group = 0; group < problem.groups(); ++group) {
+    const auto [begin, end] = problem.group_range(group);
+    Extreme extreme;
+    for (std::size_t v = begin; v < end; ++v) {
+      extreme.include(iterate.score[v] + problem.rise_offset(v, iterate.a[v]),
+                      iterate.score[v] + problem.fall_offset(v, iterate.a[v]));
+    }
+    extremes[group] = extreme;
+  }
+  return extremes;
 }
 
 Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exact, double tol,
@@ -126,9 +139,9 @@ Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exac
   }
   const RoundingLedger<double> ledger(problem, iterate, exact);
   result.noise = ledger.noise();
-  result.safe_gap = extremes_within(problem, iterate, [&](std::size_t v) {
-                      return iterate.doubt[v] + kNoiseAllowance * ledger.noise_of(v);
-                    }).gap();
+  result.safe_gap = widest_gap(problem, iterate, [&](std::size_t v) {
+    return iterate.doubt[v] + kNoiseAllowance * ledger.noise_of(v);
+  });
   if (!std::ranges::all_of(iterate.score, [](double s) { return std::abs(s) < Extreme::kNone; })) {
     result.safe_gap = kInfinity;
   }

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
+#include <utility>
 
 #include "solver/active_set.hpp"
 #include "solver/block.hpp"
 #include "solver/certificate.hpp"
 #include "solver/selection.hpp"
+#include "solver/stall_watch.hpp"
 
 namespace widemargin {
 namespace {
@@ -25,32 +27,6 @@ constexpr int kMostFloat32NewtonSteps = 2;
 // With a cache, repeated moves are cheap, so arriving gradually pays only where few whole rows fit.
 constexpr std::size_t kMostRowsCachedWhole = 16384;
 
-// Tells when the rounds have stopped getting anywhere: for a long stretch the gap has set no record
-// and the objective has fallen by no more than rounding.
-class StallWatch {
- public:
-  bool stalled(double gap, double gain) {
-    total_gain_ += gain;
-    recent_gain_ += gain;
-    if (gap < kRecord * best_gap_ || recent_gain_ > kRealGain * std::abs(total_gain_)) {
-      best_gap_ = std::min(best_gap_, gap);
-      recent_gain_ = 0;
-      idle_rounds_ = 0;
-    }
-    return ++idle_rounds_ > kPatience;
-  }
-  void forget_gap() { best_gap_ = kInfinity; }
-
- private:
-  static constexpr double kRecord = 0.95;
-  static constexpr double kRealGain = 1e-11;
-  static constexpr int kPatience = 200;
-  double best_gap_ = kInfinity;
-  double total_gain_ = 0;
-  double recent_gain_ = 0;
-  int idle_rounds_ = 0;
-};
-
 bool is_zero(std::span<const double> a) {
   return std::ranges::all_of(a, [](double value) { return value == 0; });
 }
@@ -65,64 +41,122 @@ class Descent {
         gram_(gram),
         options_(means.options),
         workers_(means.workers),
-        is_cold_(is_zero(iterate.a) && is_zero(start)),
+        is_cold_(start.empty() && is_zero(iterate.a)),
+        start_(start.begin(), start.end()),
         ledger_(problem, iterate, gram),
         active_(problem, iterate, arrives_gradually()),
+        selector_(problem, iterate, active_, sizeof(T), gram.traits().worth_caching),
         block_(problem, iterate, active_, gram, means.block_storage) {
-    if (!is_cold_ && !start.empty()) move(index_range(0, problem.size()), start);
+    workers_.checkpoint();
+    if (is_cold_ && problem.sums[0] != 0) start_ = make_feasible(problem, iterate.a);
+    welcome(active_.variables());
   }
 
-  Stop run(std::int64_t& steps) {
+  Descended run(std::int64_t& steps) {
     const Stop stop = take_rounds(steps);
+    if (stop == Stop::time_limit && is_too_late_to_finish()) {
+      active_.deactivate_all();
+      return {stop, extremes_};
+    }
+    welcome(active_.admit_all(gram_, workers_));
     ledger_.charge(iterate_, active_.finish(gram_, workers_));
-    return stop;
+    return {stop};
   }
 
  private:
   static constexpr bool kIsFloat = std::is_same_v<T, float>;
 
   Stop take_rounds(std::int64_t& steps) {
-    Selector selector(problem_, iterate_, active_, sizeof(T), gram_.traits().worth_caching);
-    StallWatch watch;
-    Extremes extremes = selector.scan(workers_);
-    // A first, rough stage shows which variables a warm start has wrongly left out.
-    double stage_goal = active_.is_growing() || !is_cold_ ? kStageShare * extremes.gap() : 0;
+    selector_.keep_free_variables();
+    scan();
+    // A first, rough stage also shows which variables a warm start has wrongly left out.
+    stage_goal_ = active_.is_growing() || !is_cold_ ? kStageShare * extremes_.gap() : 0;
     while (true) {
-      const double gap = extremes.gap();
-      const double final_goal = goal_for(extremes);
-      const double goal = std::max(final_goal, stage_goal);
-      if (gap <= goal) {
-        if (gap <= final_goal && active_.is_complete() && !active_.is_growing())
-          return Stop::converged;
-        if (active_.is_growing()) active_.shrink(extremes);
-        const bool has_newcomers = active_.widen(gram_, workers_);
-        extremes = selector.scan(workers_);
-        if (has_newcomers) stage_goal = kStageShare * extremes.gap();
-        if (!active_.is_growing()) stage_goal = 0;
-        watch.forget_gap();
-        continue;
+      const double gap = extremes_.gap();
+      if (gap <= final_goal() && active_.is_complete() && !active_.is_growing()) {
+        if (mend_sums()) continue;
+        return Stop::converged;
       }
       if (const auto limit = options_.limit_reached(steps)) return *limit;
-      if (options_.current_gap) *options_.current_gap = gap / problem_.gap_unit(extremes);
-
-      if (options_.shrinking && active_.shrink(extremes)) extremes = selector.scan(workers_);
-      const std::vector<Index> working_set = selector.choose(extremes);
-      const double share = working_set.size() == active_.size() ? kWholeBlockShare : kBlockShare;
-      const auto solved =
-          block_.solve(working_set, extremes, std::max(share * gap, kGoalShare * goal),
-                       options_.max_steps - steps, workers_);
-      const double gain = move(solved.positions, solved.values);
-      steps += solved.steps;
-      selector.learn(solved.steps);
-
-      const bool needs_float64 =
-          kIsFloat && solved.newton_steps > kMostFloat32NewtonSteps && !active_.is_growing();
-      if (needs_float64 || solved.positions.empty() || watch.stalled(gap, gain) ||
-          steps > most_steps()) {
-        return Stop::stalled;
+      if (gap <= std::max(final_goal(), stage_goal_)) {
+        widen();
+      } else if (!take_round(steps)) {
+        if (!active_.is_growing()) return Stop::stalled;
+        widen();
       }
-      extremes = selector.scan(workers_);
     }
+  }
+
+  // Shrinks, selects, solves the block and updates the scores. False if that is getting nowhere.
+  bool take_round(std::int64_t& steps) {
+    if (options_.shrinking && active_.shrink(extremes_)) scan();
+    const std::vector<Index> working_set = selector_.choose(extremes_);
+
+    const double gap = extremes_.gap();
+    const double share = working_set.size() == active_.size() ? kWholeBlockShare : kBlockShare;
+    const double goal = std::max(share * gap, kGoalShare * std::max(final_goal(), stage_goal_));
+    const auto solved =
+        block_.solve(working_set, extremes_, goal, options_.max_steps - steps, workers_);
+    steps += solved.steps;
+    selector_.learn(solved.steps);
+
+    const double gain = move(solved.positions, solved.values);
+    scan();
+    const bool needs_float64 = kIsFloat && solved.newton_steps > kMostFloat32NewtonSteps;
+    return !needs_float64 && !solved.positions.empty() && !watch_.stalled(gap, gain, solved.steps);
+  }
+
+  // Begins the next stage, with more variables.
+  void widen() {
+    if (active_.is_growing()) active_.shrink(extremes_);
+    const Indices newcomers = active_.widen(gram_, workers_);
+    welcome(newcomers);
+    scan();
+    if (!newcomers.empty()) stage_goal_ = kStageShare * extremes_.gap();
+    if (!active_.is_growing()) stage_goal_ = 0;
+    watch_.forget_gap();
+  }
+
+  void scan() {
+    extremes_ = selector_.scan(workers_);
+    if (options_.current_gap)
+      *options_.current_gap = extremes_.gap() / problem_.gap_unit(extremes_);
+  }
+
+  // Variables take their starting values as they arrive, so a group's sum grows with its members.
+  void welcome(Indices variables) {
+    if (start_.empty()) return;
+    std::vector<Index> positions;
+    std::vector<double> values;
+    for (const Index v : variables) {
+      if (start_[v] == iterate_.a[v]) continue;
+      positions.push_back(active_.position(v));
+      values.push_back(start_[v]);
+    }
+    move(positions, values);
+  }
+
+  // Each step rounds the groups' sums a little, which rows far from the origin would magnify. Once,
+  // at the end, a free variable takes up the drift.
+  bool mend_sums() {
+    if (std::exchange(sums_are_mended_, true)) return false;
+    for (std::size_t group = 0; group < problem_.groups(); ++group) {
+      if (const auto mend = absorb_drift(problem_, group, iterate_.a)) {
+        const Index position = active_.position(mend->first);
+        move({&position, 1}, {&mend->second, 1});
+      }
+    }
+    scan();
+    return true;
+  }
+
+  // Whether bringing every score up to date would overrun the deadline noticeably.
+  bool is_too_late_to_finish() const {
+    const auto is_support = [](double a) { return a != 0; };
+    const auto support = std::max(std::ranges::count_if(iterate_.a, is_support),
+                                  std::ranges::count_if(start_, is_support));
+    const double values = static_cast<double>(problem_.size()) * static_cast<double>(support);
+    return values * gram_.traits().nanoseconds_per_value * 1e-9 > options_.grace_seconds;
   }
 
   bool arrives_gradually() const {
@@ -133,15 +167,10 @@ class Descent {
   // A little below the tolerance, so that the float64 check is likely to pass, but not below what
   // this precision can see. In float32 the noise is usually overestimated, and going on does no
   // harm.
-  double goal_for(const Extremes& extremes) const {
-    const double target = options_.tol * problem_.gap_unit(extremes);
+  double final_goal() const {
+    const double target = options_.tol * problem_.gap_unit(extremes_);
     const double noise = ledger_.noise();
     return std::max({0.98 * target - 4 * noise, target / 2, kIsFloat ? noise / 2 : 2 * noise});
-  }
-
-  // Far more than any problem that converges has been seen to take.
-  std::int64_t most_steps() const {
-    return 4'000'000 + 5'000 * static_cast<std::int64_t>(problem_.size());
   }
 
   // Returns the fall of the objective: the changes times the mean of the scores before and after.
@@ -169,22 +198,28 @@ class Descent {
   const SolverOptions& options_;
   Workers& workers_;
   bool is_cold_;
+  std::vector<double> start_;
   RoundingLedger<T> ledger_;
   ActiveSet active_;
+  Selector selector_;
   BlockSolver<T> block_;
+  StallWatch watch_{problem_.size()};
+  Extremes extremes_;
+  double stage_goal_ = 0;
+  bool sums_are_mended_ = false;
 };
 
 }  // namespace
 
 template <class T>
-Stop descend(const Problem& problem, std::span<const double> start, Iterate& iterate, Gram<T>& gram,
-             const Means& means) {
+Descended descend(const Problem& problem, std::span<const double> start, Iterate& iterate,
+                  Gram<T>& gram, const Means& means) {
   return Descent<T>(problem, start, iterate, gram, means).run(means.steps);
 }
 
-template Stop descend(const Problem&, std::span<const double>, Iterate&, Gram<float>&,
-                      const Means&);
-template Stop descend(const Problem&, std::span<const double>, Iterate&, Gram<double>&,
-                      const Means&);
+template Descended descend(const Problem&, std::span<const double>, Iterate&, Gram<float>&,
+                           const Means&);
+template Descended descend(const Problem&, std::span<const double>, Iterate&, Gram<double>&,
+                           const Means&);
 
 }  // namespace widemargin

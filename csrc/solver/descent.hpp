@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/buffer.hpp"
@@ -19,11 +20,17 @@ struct Means {
   Workers& workers;
 };
 
-// The working-set method in precision T. It moves the iterate to `start`, if one is given, and on
-// until the gap as T sees it is within the tolerance, or T can take it no further. Every score is
-// current afterwards, and its doubt covers the rounding.
+struct Descended {
+  Stop stop;
+  // Set if time ran out and the scores were left out of date: the extremes of those that are not.
+  std::optional<Extremes> partial;
+};
+
+// The working-set method in precision T. It moves the iterate to the feasible point `start` (if
+// that is empty, it stays, or from zero takes any), and on until the gap as T sees it is within the
+// tolerance, or T can take it no further. The scores' doubts then cover the rounding.
 template <class T>
-Stop descend(const Problem& problem, std::span<const double> start, Iterate& iterate, Gram<T>& gram,
-             const Means& means);
+Descended descend(const Problem& problem, std::span<const double> start, Iterate& iterate,
+                  Gram<T>& gram, const Means& means);
 
 }  // namespace widemargin

@@ -40,6 +40,7 @@ class ProximalNewton {
         totals_(size_),
         band_matrix_(size_ * size_) {
     for (std::size_t v = 0; v < n_; ++v) add_row(v, a[v], totals_.data());
+    start.workers.checkpoint();
     // A neighbouring problem's weights are a far better guess than its coefficients, clipped, give.
     const bool is_near = start.previous.is_solution;
     std::copy_n(

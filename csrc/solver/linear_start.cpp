@@ -15,7 +15,8 @@ constexpr double kMostFeatures = 1536;
 }  // namespace
 
 std::vector<double> linear_start(const LinearStart& start, std::vector<double> a) {
-  if (a.size() <= kFewestRows) return a;
+  if (start.problem.size() <= kFewestRows) return a;
+  if (a.empty()) a = make_feasible(start.problem, std::vector<double>(start.problem.size()));
   const auto width = static_cast<double>(start.gram.rows().width());
   const double entries = start.gram.rows().entries_per_row();
   const bool is_narrow =

@@ -23,6 +23,8 @@ struct SolverOptions {
   bool shrinking = true;
   std::int64_t max_steps = std::numeric_limits<std::int64_t>::max();
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+  // How far past the deadline, in one core's time, finding the exact gap and intercept may go.
+  double grace_seconds = 0.25;
   std::size_t cache_bytes = 0;
   std::atomic<double>* current_gap = nullptr;  // for a progress display, in the problem's unit
 

@@ -6,15 +6,26 @@
 namespace widemargin {
 namespace {
 
+// What a group's sum lacks. Each addition's rounding error is recovered exactly (Knuth's two-sum).
+double shortfall(const Problem& problem, std::size_t group, std::span<const double> a) {
+  const auto [begin, end] = problem.group_range(group);
+  double sum = problem.sums[group];
+  double lost = 0;
+  for (std::size_t v = begin; v < end; ++v) {
+    const double next = sum - a[v];
+    const double taken = sum - next;
+    lost += (sum - (next + taken)) + (taken - a[v]);
+    sum = next;
+  }
+  return sum + lost;
+}
+
 void mend_sum(const Problem& problem, std::size_t group, std::vector<double>& a) {
   const auto [begin, end] = problem.group_range(group);
   const std::size_t size = end - begin;
-  long double missing = problem.sums[group];
+  long double missing = shortfall(problem, group, a);
   double magnitude = std::abs(problem.sums[group]);
-  for (std::size_t v = begin; v < end; ++v) {
-    missing -= a[v];
-    magnitude += std::abs(a[v]);
-  }
+  for (std::size_t v = begin; v < end; ++v) magnitude += std::abs(a[v]);
   // Placing a mere rounding error would turn a variable at its bound into a free one.
   const double negligible = 4 * kRoundoff<double> * magnitude;
   if (std::abs(missing) <= negligible) return;
@@ -48,6 +59,20 @@ void Changes::merge_shared_rows() {
     rows_.push_back(row);
     weights_.push_back(weight);
   }
+}
+
+std::optional<std::pair<Index, double>> absorb_drift(const Problem& problem, std::size_t group,
+                                                     std::span<const double> a) {
+  const double missing = shortfall(problem, group, a);
+  const auto [begin, end] = problem.group_range(group);
+  for (std::size_t v = begin; v < end && missing != 0; ++v) {
+    const double mended = a[v] + missing;
+    if (mended * a[v] > 0 && problem.is_free(v, a[v]) && problem.is_free(v, mended) &&
+        mended != a[v]) {
+      return std::pair(static_cast<Index>(v), mended);
+    }
+  }
+  return std::nullopt;
 }
 
 std::vector<double> make_feasible(const Problem& problem, std::vector<double> guess) {

@@ -13,6 +13,8 @@
 #include <cmath>
 #include <cstddef>
 #include <functional>
+#include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -128,5 +130,10 @@ class Changes {
 // The point nearest in spirit to `guess` that meets the constraints: clipped to the bounds, with
 // each group's sum then mended, by the free variables first.
 std::vector<double> make_feasible(const Problem& problem, std::vector<double> guess);
+
+// A free variable and the value for it that makes its group's sum exact, if one is needed and has
+// room.
+std::optional<std::pair<Index, double>> absorb_drift(const Problem& problem, std::size_t group,
+                                                     std::span<const double> a);
 
 }  // namespace widemargin

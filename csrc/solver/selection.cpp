@@ -35,10 +35,11 @@ Selector::Selector(const Problem& problem, const Iterate& iterate, const ActiveS
       fresh_(costly ? fresh_if_costly(problem.size()) : kFresh),
       samples_(!costly),
       most_kept_(kFewestKept),
-      is_chosen_(problem.size()) {
-  for (std::size_t position = 0; position < active.size(); ++position) {
-    const Index v = active.variable(position);
-    if (problem.is_free(v, iterate.a[v])) chosen_.push_back(v);
+      is_chosen_(problem.size()) {}
+
+void Selector::keep_free_variables() {
+  for (const Index v : active_.variables()) {
+    if (problem_.is_free(v, iterate_.a[v])) chosen_.push_back(v);
   }
 }
 

@@ -23,6 +23,9 @@ class Selector {
   Selector(const Problem& problem, const Iterate& iterate, const ActiveSet& active,
            std::size_t value_bytes, bool costly);
 
+  // Treats a start's free variables as recently worked on.
+  void keep_free_variables();
+
   Extremes scan(Workers& workers);
 
   // Positions in the active set, the first group's first. The last scan's worst pair is among them.

@@ -34,7 +34,9 @@ Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate
   };
   const bool starts_fast = kernel_.fast() && problem.size() > kSmallProblem;
   for (int attempt = starts_fast ? 0 : 1;; ++attempt) {
-    const Stop stop = attempt == 0 ? descend_on(*kernel_.fast()) : descend_on(kernel_.exact());
+    const auto [stop, partial] =
+        attempt == 0 ? descend_on(*kernel_.fast()) : descend_on(kernel_.exact());
+    if (partial) return {stop, outcome.steps, *partial};
     const Certificate certificate =
         certify(problem, iterate, kernel_.exact(), options_.tol, workers_);
     outcome.extremes = certificate.extremes;

@@ -28,7 +28,8 @@ class Solver {
          Workers& workers)
       : kernel_(kernel), options_(options), workspace_(workspace), workers_(workers) {}
 
-  // Moves the iterate to the feasible point `start`, and from there to the optimum.
+  // Moves the iterate to the feasible point `start`, or any if that is empty, and from there to the
+  // optimum.
   Outcome solve(const Problem& problem, std::vector<double> start, Iterate& iterate);
 
  private:

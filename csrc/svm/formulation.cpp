@@ -37,6 +37,9 @@ double half_distance(const Extremes& extremes) {
 
 Instance::Instance(const Formulation& formulation, const Sample& sample)
     : formulation_(formulation), sample_size_(sample.rows.size()) {
+  const std::size_t variables = sample_size_ * (formulation.kind == Kind::nu_svr ? 2 : 1);
+  for (auto* numbers : {&problem_.p, &problem_.low, &problem_.high}) numbers->reserve(variables);
+  for (auto* indices : {&problem_.rows, &members_}) indices->reserve(variables);
   if (finds_margin()) {
     pose_by_class(sample);
   } else if (formulation.kind == Kind::c_svc) {
@@ -133,8 +136,8 @@ void Instance::pose_regression(const Sample& sample) {
 
 std::vector<double> Instance::start_near(std::span<const double> coefficients,
                                          double previous_C) const {
+  if (coefficients.empty()) return {};
   std::vector<double> guess(problem_.size());
-  if (coefficients.empty()) return make_feasible(problem_, std::move(guess));
   for (std::size_t v = 0; v < guess.size(); ++v) {
     const double a = coefficients[members_[v]];
     guess[v] = (a > 0 ? problem_.high[v] : problem_.low[v]) != 0 ? a : 0;

@@ -38,8 +38,8 @@ class Instance {
 
   const Problem& problem() const { return problem_; }
 
-  // A feasible point near the sample's coefficients in a solution for `previous_C`, or any if there
-  // are none.
+  // A feasible point near the sample's coefficients in a solution for `previous_C`, or empty if
+  // there are none.
   std::vector<double> start_near(std::span<const double> coefficients, double previous_C) const;
 
   // What a solution for `previous_C` is best multiplied by, to start this problem.

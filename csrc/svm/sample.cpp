@@ -8,12 +8,13 @@
 
 namespace widemargin {
 
-MergedSample::MergedSample(Sample original, Indices twins)
+MergedSample::MergedSample(Sample original, Indices twins, Workers& workers)
     : original_(std::move(original)), holders_(original_.rows.size()) {
   std::map<std::pair<Index, double>, Index> holder_of;
   merged_.rows.reserve(holders_.size());
   merged_.y.reserve(holders_.size());
   for (std::size_t i = 0; i < holders_.size(); ++i) {
+    if (i % 65536 == 0) workers.checkpoint();
     const Index row = original_.rows[i];
     const auto next = static_cast<Index>(merged_.rows.size());
     const bool is_unique = twins.empty() || twins[row] == kUnique;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/index.hpp"
+#include "base/workers.hpp"
 
 namespace widemargin {
 
@@ -19,7 +20,7 @@ struct Sample {
 class MergedSample {
  public:
   // `twins` is as find_twins gives it, or empty.
-  MergedSample(Sample original, Indices twins);
+  MergedSample(Sample original, Indices twins, Workers& workers);
 
   const Sample& original() const { return original_; }
   const Sample& merged() const { return merged_; }

@@ -47,6 +47,8 @@ class Training {
     const std::vector<Task> tasks = tasks_largest_first();
     const std::size_t lanes = tasks_at_once(tasks);
     options_.cache_bytes /= lanes;
+    // Later solves build on the scores, so those must be brought up to date however late it is.
+    if (job_.path.size() > 1 || !job_.folds.empty()) options_.grace_seconds = kInfinity;
     double nanoseconds = 0;
     for (const Task& task : tasks) nanoseconds += 500 * static_cast<double>(task.rows);
     std::atomic<std::size_t> next = 0;
@@ -129,7 +131,7 @@ class Training {
   }
 
   void run_task(const Task& task, Workspace& workspace) {
-    const MergedSample rows(sample_of(task), kernel_.twins());
+    const MergedSample rows(sample_of(task), kernel_.twins(), workers_);
     const Sample& sample = rows.merged();
     const std::size_t pair =
         job_.classes == 0 ? 0 : pair_number(task.first, task.second, job_.classes);
@@ -140,10 +142,12 @@ class Training {
       }
       return;
     }
+    workers_.checkpoint();
     Solver solver(kernel_, options_, workspace, workers_);
     std::optional<Iterate> iterate;
     for (std::size_t step = 0; step < job_.path.size(); ++step) {
       const Instance instance(job_.path[step], sample);
+      workers_.checkpoint();
       std::vector<double> start;
       // The hard margin has its own variables, so it shares no iterate with a finite C.
       if (iterate && std::isfinite(job_.path[step].C + job_.path[step - 1].C)) {
