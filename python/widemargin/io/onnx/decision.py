@@ -91,7 +91,8 @@ def _row_norms(graph: Graph, rows: str, order: int) -> str:
 
 
 def _products(graph: Graph, rows: str, block: str) -> str:
-    return graph.add("MatMul", rows, graph.add("Transpose", block))
+    # Older onnxruntime fuses Transpose and MatMul into an operator that it lacks for float64.
+    return graph.add("Gemm", rows, block, transB=1)
 
 
 def _plan_dot_product(rows: str, vectors: Floats, kernel: Kernel) -> KernelPlan:
@@ -158,7 +159,7 @@ def _kernel_sums(graph: Graph, model: Model, plan: KernelPlan) -> str:
     if not multiclass:
         return graph.sum(parts, 0)
     membership = np.equal.outer(owners, np.arange(len(runs))).astype(np.float64)
-    by_class = graph.add("MatMul", graph.add("Transpose", parts, perm=[1, 2, 0]), membership)
+    by_class = graph.add("Einsum", parts, membership, equation="bro,bc->roc")
     # Each pair occurs twice among the sums (other class, own class).
     served = np.column_stack([pairs for _, pairs in runs])
     halves = np.argsort(served.ravel(), kind="stable").reshape(-1, 2).astype(np.int64)

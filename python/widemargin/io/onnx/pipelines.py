@@ -109,6 +109,6 @@ def _emit(graph: Graph, values: list[str], operator: Any, container: Any) -> Non
             value = graph.cast(value, data_types.guess_numpy_type(output.type))
         graph.name(value, output.full_name)
     for name, array in graph.constants.items():
-        container.add_initializer(name, tensor_type(array.dtype), array.shape, array)
+        container.add_initializer(name, tensor_type(array.dtype), array.shape, array.ravel())
     for kind, inputs, outputs, attributes in graph.nodes:
         container.add_node(kind, inputs, outputs, op_version=OPSET, **attributes)
