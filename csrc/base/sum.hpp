@@ -16,4 +16,29 @@ double sum_of(std::size_t count, Term&& term) {
   return (partial[0] + partial[2]) + (partial[1] + partial[3]);
 }
 
+// sum += term, with that addition's rounding error added to `lost` (Knuth's two-sum). However much
+// the terms cancel, sum + lost is then as good as they are.
+inline void add_exactly(double term, double& sum, double& lost) {
+  const double next = sum + term;
+  const double added = next - sum;
+  lost += (sum - (next - added)) + (term - added);
+  sum = next;
+}
+
+// The same for x · y, whose own rounding error is recovered by splitting both into halves that
+// multiply exactly (Dekker). std::fma would be simpler, but is emulated on older processors.
+inline void add_product_exactly(double x, double y, double& sum, double& lost) {
+  const auto upper_half = [](double value) {
+    const double scaled = value * (0x1p27 + 1);
+    return scaled - (scaled - value);
+  };
+  const double x_high = upper_half(x);
+  const double y_high = upper_half(y);
+  const double x_low = x - x_high;
+  const double y_low = y - y_high;
+  const double product = x * y;
+  lost += x_high * y_high - product + x_high * y_low + x_low * y_high + x_low * y_low;
+  add_exactly(product, sum, lost);
+}
+
 }  // namespace widemargin

@@ -6,6 +6,7 @@
 
 #include "binding/arrays.hpp"
 #include "svm/given_values.hpp"
+#include "svm/linear_weights.hpp"
 #include "svm/machine.hpp"
 #include "svm/pairs.hpp"
 
@@ -100,6 +101,19 @@ Array<double> decide_from_table(const py::array& table, const Array<Index>& colu
   return decisions;
 }
 
+py::tuple weights_of(const py::object& vectors, const Array<double>& origin, std::size_t classes,
+                     const Array<Index>& support_sizes, const Array<double>& coefficients) {
+  const HeldMatrix held(vectors);
+  const ModelView model{held.view(), {}, classes, span_of(support_sizes), span_of(coefficients)};
+  require_consistent(model, model.vectors.height);
+  require(origin.size() == 0 || span_of(origin).size() == model.vectors.width,
+          "the origin does not have the vectors' width");
+  SparseRows rows = without_gil(
+      1, [&](Workers& workers) { return linear_weights(model, span_of(origin), workers); });
+  return py::make_tuple(to_array(std::move(rows.values)), to_array(std::move(rows.columns)),
+                        to_array(std::move(rows.offsets)));
+}
+
 // Calls use(row, decisions of that row) after checking that there is one for each pair.
 template <class Use>
 void for_each_row(const Array<double>& decisions, std::size_t classes, Use&& use) {
@@ -143,6 +157,8 @@ void bind_prediction(py::module_& module) {
       .def("classify", &HeldMachine::classify, "rows"_a, "threads"_a);
   module.def("decide_from_table", decide_from_table, "table"_a, "columns"_a, "classes"_a,
              "support_sizes"_a, "coefficients"_a, "intercepts"_a, "threads"_a);
+  module.def("linear_weights", weights_of, "vectors"_a, "origin"_a, "classes"_a, "support_sizes"_a,
+             "coefficients"_a);
   module.def("elect_classes", elect_classes, "decisions"_a, "classes"_a);
   module.def("score_classes", score_classes, "decisions"_a, "classes"_a);
 }

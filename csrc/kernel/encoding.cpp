@@ -19,6 +19,7 @@ constexpr std::size_t kProductWidth = 24;
 constexpr double kLargestTypicalNorm = 50;
 // Sparse input that would cancel is made dense unless that multiplies its size by more than this.
 constexpr double kLargestInflation = 16;
+constexpr double kSmallMatrix = 1e6;  // entries; this one may always be
 
 template <class T>
 constexpr bool kIsFloat = std::is_same_v<T, float>;
@@ -87,7 +88,8 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
                            ? kernel.gamma * rows.norm > kLargestTypicalNorm
                            : centres && rows.norm > kLargestTypicalNorm * rows.centred_norm;
   const auto width = static_cast<double>(width_);
-  const bool may_be_dense = !data.is_sparse() || width <= kLargestInflation * (rows.entries + 1);
+  const bool may_be_dense = !data.is_sparse() || width <= kLargestInflation * (rows.entries + 1) ||
+                            width * static_cast<double>(data.height) <= kSmallMatrix;
   sparse_ = (kSparseEntryCost * (rows.entries + 2) < width && !(cancels && may_be_dense)) ||
             (role == Role::weights && data.is_sparse());
   entries_per_row_ = sparse_ ? rows.entries : width;
@@ -199,8 +201,6 @@ double Encoding::typical_roundings() const {
   const double product = 0.5 + std::sqrt(std::min<double>(entries_per_row_, simd::kFeatureRun)) / 4;
   if (by_norms_) return 1 + (kIsFloat<T> ? typical_norm_ : product * float64_norm_);
   if (kernel_.uses_distance()) return kIsFloat<T> ? 1 + std::sqrt(typical_norm_) / 2 : 1;
-  // tanh is at most 1, and flat wherever its argument is large.
-  if (kernel_.type == KernelType::sigmoid) return 2 / (1 + typical_norm_ + std::abs(kernel_.coef0));
   return 0.5 + product * (kernel_.type == KernelType::poly ? kernel_.degree : 1);
 }
 

@@ -33,6 +33,8 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
   traits_.error.resize(n);
   traits_.sum_error = simd::kSumRoundings * kRoundoff<T>;
   traits_.typical_error = encoding.typical_roundings<T>() * kRoundoff<T>;
+  // tanh is at most 1, and flat wherever its argument is large.
+  if (encoding.kernel().type == KernelType::sigmoid) traits_.largest_magnitude = 1;
   traits_.nanoseconds_per_value = encoding.nanoseconds_per_value<T>();
   traits_.worth_caching = encoding.nanoseconds_per_value<float>() > kCacheNanoseconds;
 

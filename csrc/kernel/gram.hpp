@@ -46,7 +46,8 @@ class Gram {
     std::vector<double> error;
     // add_sums is off by at most this much more, per unit of weight and of both sizes.
     double sum_error = 0;
-    // The usual error of a value, per unit of both sizes.
+    // The usual error of a value, per unit of both sizes, each taken as at most largest_magnitude.
+    double largest_magnitude = kInfinity;
     double typical_error = kRoundoff<T>;
     double nanoseconds_per_value = 1;
     bool worth_caching = false;

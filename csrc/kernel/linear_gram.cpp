@@ -15,17 +15,9 @@ LinearGram::LinearGram(const Matrix& data, const Encoding& encoding, Workers& wo
   editable_traits().worth_caching = false;
 }
 
-std::vector<double> LinearGram::combine(Indices sources, std::span<const double> weights) const {
-  std::vector<double> w(rows_.width());
-  for (std::size_t s = 0; s < sources.size(); ++s) {
-    if (weights[s] != 0) rows_.add_to(sources[s], weights[s], w.data());
-  }
-  return w;
-}
-
 void LinearGram::add_sums(Indices sources, std::span<const double> weights, Indices targets,
                           double* sums, Workers& workers) {
-  const std::vector<double> w = combine(sources, weights);
+  const std::vector<double> w = rows_.combine(sources, weights, workers);
   workers.for_ranges(targets.size(), 1, 3 + rows_.entries_per_row() / 2,
                      [&](std::size_t begin, std::size_t end) {
                        for (std::size_t t = begin; t < end; ++t) {
@@ -34,9 +26,11 @@ void LinearGram::add_sums(Indices sources, std::span<const double> weights, Indi
                      });
 }
 
-double LinearGram::centring_shift(Indices sources, std::span<const double> weights) const {
+double LinearGram::centring_shift(Indices sources, std::span<const double> weights,
+                                  Workers& workers) const {
   if (centre_.empty()) return 0;
-  return std::inner_product(centre_.begin(), centre_.end(), combine(sources, weights).begin(), 0.0);
+  return std::inner_product(centre_.begin(), centre_.end(),
+                            rows_.combine(sources, weights, workers).begin(), 0.0);
 }
 
 }  // namespace widemargin

@@ -18,10 +18,7 @@ class LinearGram : public FeatureGram<double> {
   const LinearRows& rows() const { return rows_; }
 
   // What centring took from the sums: Σ weights[s] · (row s − centre) · centre.
-  double centring_shift(Indices sources, std::span<const double> weights) const;
-
-  // Σ weights[s] · (row s − centre)
-  std::vector<double> combine(Indices sources, std::span<const double> weights) const;
+  double centring_shift(Indices sources, std::span<const double> weights, Workers& workers) const;
 
  private:
   Points<double> densified_;

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "base/matrix.hpp"
 #include "base/sum.hpp"
+#include "base/workers.hpp"
 
 namespace widemargin {
 
@@ -49,6 +51,24 @@ class LinearRows {
     visit(i, [=](std::size_t count, auto column, auto value) {
       for (std::size_t k = 0; k < count; ++k) w[column(k)] += weight * value(k);
     });
+  }
+
+  // Σ weights[s] · row sources[s]. The classes' parts are far larger than their sum, so it is
+  // compensated.
+  std::vector<double> combine(Indices sources, std::span<const double> weights,
+                              Workers& workers) const {
+    std::vector<double> w(width());
+    std::vector<double> lost(width());
+    for (std::size_t s = 0; s < sources.size(); ++s) {
+      if (s % 1024 == 0) workers.checkpoint();
+      if (weights[s] == 0) continue;
+      visit(sources[s], [&, weight = weights[s]](std::size_t count, auto column, auto value) {
+        for (std::size_t k = 0; k < count; ++k)
+          add_product_exactly(weight, value(k), w[column(k)], lost[column(k)]);
+      });
+    }
+    for (std::size_t k = 0; k < w.size(); ++k) w[k] += lost[k];
+    return w;
   }
 
  private:

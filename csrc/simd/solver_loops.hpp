@@ -115,11 +115,13 @@ class Smo {
     double& down = block_.a[pair.j];
     const double ceiling = upper_stop(up, block_.high[pair.i], block_.epsilon);
     const double floor = lower_stop(down, block_.low[pair.j], block_.epsilon);
-    const double step = lesser(static_cast<double>(pair.violation) / pair.curvature * block_.unit,
-                               lesser(ceiling - up, down - floor));
-    const double reach = step + kLanding * (step + __builtin_fabs(up) + __builtin_fabs(down));
-    const double new_up = ceiling - up <= reach ? ceiling : up + step;
-    const double new_down = down - floor <= reach ? floor : down - step;
+    const double room = lesser(ceiling - up, down - floor);
+    const double ideal = static_cast<double>(pair.violation) / pair.curvature * block_.unit;
+    const double rounding =
+        kLanding * (lesser(ideal, room) + __builtin_fabs(up) + __builtin_fabs(down));
+    const double step = room <= ideal + rounding ? room : ideal;
+    const double new_up = ceiling - up <= step + rounding ? ceiling : up + step;
+    const double new_down = down - floor <= step + rounding ? floor : down - step;
     if (new_up == up && new_down == down) return 0;
     up = new_up;
     down = new_down;

@@ -43,13 +43,13 @@ void ActiveSet::activate(Indices variables) {
   if (problem_.groups() == 2) {
     arriving.insert(arriving.begin(), variables_.begin(), variables_.end());
     deactivate_all();
+    // NOLINTNEXTLINE(modernize-use-ranges): Clang before 16 cannot compile libstdc++'s subrange
     std::stable_partition(arriving.begin(), arriving.end(), is_in_first_group);
   }
   std::size_t position = size();
   variables_.insert(variables_.end(), arriving.begin(), arriving.end());
   rows_.resize(size());
-  split_ = std::partition_point(variables_.begin(), variables_.end(), is_in_first_group) -
-           variables_.begin();
+  split_ = std::ranges::partition_point(variables_, is_in_first_group) - variables_.begin();
   for (const Index v : arriving) {
     positions_[v] = static_cast<Index>(position);
     rows_[position] = problem_.rows[v];
@@ -207,18 +207,11 @@ Indices ActiveSet::widen(Gram<T>& gram, Workers& workers) {
   return admit(waiting < batch + batch / 2 ? waiting : batch, gram, workers);
 }
 
-template <class T>
-std::vector<double> ActiveSet::finish(Gram<T>& gram, Workers& workers) {
-  restore(gram, workers);
-  deactivate_all();
-  return std::move(summed_mass_);
-}
-
 #define WIDEMARGIN_INSTANTIATE(T)                                                      \
   template void ActiveSet::move(Indices, std::span<const double>, Gram<T>&, Workers&); \
   template Indices ActiveSet::widen(Gram<T>&, Workers&);                               \
   template Indices ActiveSet::admit(std::size_t, Gram<T>&, Workers&);                  \
-  template std::vector<double> ActiveSet::finish(Gram<T>&, Workers&);
+  template void ActiveSet::restore(Gram<T>&, Workers&);
 WIDEMARGIN_INSTANTIATE(float)
 WIDEMARGIN_INSTANTIATE(double)
 

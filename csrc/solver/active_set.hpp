@@ -50,13 +50,15 @@ class ActiveSet {
     return admit(problem_.size() - admitted_, gram, workers);
   }
 
+  // Brings back the dropped variables.
+  template <class T>
+  void restore(Gram<T>& gram, Workers& workers);
+
   // Writes the active scores back to the iterate; the others stay out of date.
   void deactivate_all();
 
-  // Once all are admitted, makes the iterate's scores current. Returns, for each, Σ |weight| · size
-  // over all the sums that were added to it.
-  template <class T>
-  std::vector<double> finish(Gram<T>& gram, Workers& workers);
+  // For each inactive variable, Σ |weight| · size over all the sums that were added to its score.
+  std::span<const double> summed_mass() const { return summed_mass_; }
 
  private:
   // Variables that were dropped together, and the values that `a` had then and has lost before the
@@ -74,8 +76,6 @@ class ActiveSet {
   void catch_up(Indices variables, Changes& changes, Gram<T>& gram, Workers& workers);
   template <class T>
   Indices admit(std::size_t count, Gram<T>& gram, Workers& workers);
-  template <class T>
-  void restore(Gram<T>& gram, Workers& workers);
 
   const Problem& problem_;
   Iterate& iterate_;

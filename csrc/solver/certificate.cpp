@@ -17,7 +17,7 @@ RoundingLedger<T>::RoundingLedger(const Problem& problem, const Iterate& iterate
 
 template <class T>
 void RoundingLedger<T>::count(std::size_t v, double a, double sign) {
-  const double sized = std::abs(a) * size(v);
+  const double sized = std::abs(a) * magnitude(v);
   mass_ += sign * std::abs(a);
   sized_mass_ += sign * sized;
   energy_ += sign * sized * sized;
@@ -62,22 +62,20 @@ constexpr double kReach = 1.05;
 // How many times its usual float64 error a score is allowed to be off.
 constexpr double kNoiseAllowance = 2;
 
-// The gap if each score may be off by slack(v) either way. A variable cannot violate against
-// itself, so each is compared with those before it.
+// The extremes if each score may be off by slack(v) either way.
 template <class Slack>
-double widest_gap(const Problem& problem, const Iterate& iterate, Slack&& slack) {
-  double gap = 0;
+Extremes extremes_within(const Problem& problem, const Iterate& iterate, Slack&& slack) {
+  Extremes extremes;
   for (std::size_t group = 0; group < problem.groups(); ++group) {
     const auto [begin, end] = problem.group_range(group);
-    Extreme earlier;
+    Extreme extreme;
     for (std::size_t v = begin; v < end; ++v) {
-      const double rise = iterate.score[v] + problem.rise_offset(v, iterate.a[v]) + slack(v);
-      const double fall = iterate.score[v] + problem.fall_offset(v, iterate.a[v]) - slack(v);
-      gap = std::max(gap, std::max(rise - earlier.fall, earlier.rise - fall));
-      earlier.include(rise, fall);
+      extreme.include(iterate.score[v] + problem.rise_offset(v, iterate.a[v]) + slack(v),
+                      iterate.score[v] + problem.fall_offset(v, iterate.a[v]) - slack(v));
     }
+    extremes[group] = extreme;
   }
-  return gap;
+  return extremes;
 }
 
 // Recomputes the scores that `is_wanted` picks; false if there are none.
@@ -108,17 +106,7 @@ bool recompute(const Problem& problem, Iterate& iterate, Gram<double>& exact, Wo
 }  // namespace
 
 Extremes find_extremes(const Problem& problem, const Iterate& iterate) {
-  Extremes extremes;
-  for (std::size_t group = 0; group < problem.groups(); ++group) {
-    const auto [begin, end] = problem.group_range(group);
-    Extreme extreme;
-    for (std::size_t v = begin; v < end; ++v) {
-      extreme.include(iterate.score[v] + problem.rise_offset(v, iterate.a[v]),
-                      iterate.score[v] + problem.fall_offset(v, iterate.a[v]));
-    }
-    extremes[group] = extreme;
-  }
-  return extremes;
+  return extremes_within(problem, iterate, [](std::size_t) { return 0.0; });
 }
 
 Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exact, double tol,
@@ -139,9 +127,13 @@ Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exac
   }
   const RoundingLedger<double> ledger(problem, iterate, exact);
   result.noise = ledger.noise();
-  result.safe_gap = widest_gap(problem, iterate, [&](std::size_t v) {
-    return iterate.doubt[v] + kNoiseAllowance * ledger.noise_of(v);
-  });
+  // A lone free variable counts against itself here, since the intercept is no better than its
+  // score.
+  const auto slack = [&](std::size_t v) {
+    const double noise = ledger.noise_of(v) + 2 * kRoundoff<double> * std::abs(iterate.score[v]);
+    return iterate.doubt[v] + kNoiseAllowance * noise;
+  };
+  result.safe_gap = extremes_within(problem, iterate, slack).gap();
   if (!std::ranges::all_of(iterate.score, [](double s) { return std::abs(s) < Extreme::kNone; })) {
     result.safe_gap = kInfinity;
   }

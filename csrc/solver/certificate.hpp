@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "kernel/gram.hpp"
@@ -18,7 +19,7 @@ class RoundingLedger {
   // The usual error at the current point, of a support vector's score and of a given one:
   // estimates, which tell when going on is futile.
   double noise() const { return noise_at(mass_ > 0 ? sized_mass_ / mass_ : 0); }
-  double noise_of(std::size_t v) const { return noise_at(size(v)); }
+  double noise_of(std::size_t v) const { return noise_at(magnitude(v)); }
 
   // Adds a proven bound on the error since construction to the iterate's doubt, given the
   // Σ |weight| · size of the sums that went into each score.
@@ -26,6 +27,7 @@ class RoundingLedger {
 
  private:
   double size(std::size_t v) const { return traits_.size[problem_.rows[v]]; }
+  double magnitude(std::size_t v) const { return std::min(size(v), traits_.largest_magnitude); }
   double noise_at(double size) const;
   void count(std::size_t v, double a, double sign);
 

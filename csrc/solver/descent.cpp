@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
-#include <utility>
 
 #include "solver/active_set.hpp"
 #include "solver/block.hpp"
@@ -24,6 +23,7 @@ constexpr double kWholeBlockShare = 0.01;  // in one that holds every active var
 constexpr double kGoalShare = 0.7;
 // A block that needs more Newton steps has curvature too slight for float32 to resolve.
 constexpr int kMostFloat32NewtonSteps = 2;
+constexpr int kMostMends = 3;
 // With a cache, repeated moves are cheap, so arriving gradually pays only where few whole rows fit.
 constexpr std::size_t kMostRowsCachedWhole = 16384;
 
@@ -49,6 +49,7 @@ class Descent {
         block_(problem, iterate, active_, gram, means.block_storage) {
     workers_.checkpoint();
     if (is_cold_ && problem.sums[0] != 0) start_ = make_feasible(problem, iterate.a);
+    workers_.checkpoint();
     welcome(active_.variables());
   }
 
@@ -59,7 +60,10 @@ class Descent {
       return {stop, extremes_};
     }
     welcome(active_.admit_all(gram_, workers_));
-    ledger_.charge(iterate_, active_.finish(gram_, workers_));
+    active_.restore(gram_, workers_);
+    if (stop == Stop::stalled) mend_sums();
+    active_.deactivate_all();
+    ledger_.charge(iterate_, active_.summed_mass());
     return {stop};
   }
 
@@ -71,10 +75,10 @@ class Descent {
     scan();
     // A first, rough stage also shows which variables a warm start has wrongly left out.
     stage_goal_ = active_.is_growing() || !is_cold_ ? kStageShare * extremes_.gap() : 0;
-    while (true) {
+    for (int mends = 0;;) {
       const double gap = extremes_.gap();
       if (gap <= final_goal() && active_.is_complete() && !active_.is_growing()) {
-        if (mend_sums()) continue;
+        if (mend_sums() && ++mends < kMostMends) continue;
         return Stop::converged;
       }
       if (const auto limit = options_.limit_reached(steps)) return *limit;
@@ -136,18 +140,20 @@ class Descent {
     move(positions, values);
   }
 
-  // Each step rounds the groups' sums a little, which rows far from the origin would magnify. Once,
-  // at the end, a free variable takes up the drift.
+  // Each step rounds the groups' sums a little, which rows far from the origin would magnify. At
+  // the end a free variable takes up the drift, which may call for a few more steps. True if it
+  // did.
   bool mend_sums() {
-    if (std::exchange(sums_are_mended_, true)) return false;
+    bool mended = false;
     for (std::size_t group = 0; group < problem_.groups(); ++group) {
       if (const auto mend = absorb_drift(problem_, group, iterate_.a)) {
         const Index position = active_.position(mend->first);
         move({&position, 1}, {&mend->second, 1});
+        mended = true;
       }
     }
-    scan();
-    return true;
+    if (mended) scan();
+    return mended;
   }
 
   // Whether bringing every score up to date would overrun the deadline noticeably.
@@ -206,7 +212,6 @@ class Descent {
   StallWatch watch_{problem_.size()};
   Extremes extremes_;
   double stage_goal_ = 0;
-  bool sums_are_mended_ = false;
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
   const Problem& problem = start.problem;
   const LinearRows& rows = start.gram.rows();
   const std::size_t n = problem.size();
-  std::vector<double> w = start.gram.combine(problem.rows, a);
+  std::vector<double> w = rows.combine(problem.rows, a, start.workers);
   std::vector<double> curvature(n);
   std::array<double, 2> excess{-problem.sums[0], -problem.sums[1]};
   std::array<double, 2> levels{};

@@ -43,9 +43,9 @@ class ProximalNewton {
     start.workers.checkpoint();
     // A neighbouring problem's weights are a far better guess than its coefficients, clipped, give.
     const bool is_near = start.previous.is_solution;
-    std::copy_n(
-        is_near ? start.gram.combine(problem_.rows, start.previous.a).data() : totals_.data(),
-        features_, z_.begin());
+    std::copy_n(is_near ? rows_.combine(problem_.rows, start.previous.a, start.workers).data()
+                        : totals_.data(),
+                features_, z_.begin());
     find_slopes(z_);
     for (std::size_t v = 0; v < n_; ++v) residual_[v] = slope_[v] - problem_.p[v];
     for (std::size_t group = 0; group < problem_.groups(); ++group) {

@@ -6,17 +6,12 @@
 namespace widemargin {
 namespace {
 
-// What a group's sum lacks. Each addition's rounding error is recovered exactly (Knuth's two-sum).
+// What a group's sum lacks.
 double shortfall(const Problem& problem, std::size_t group, std::span<const double> a) {
   const auto [begin, end] = problem.group_range(group);
   double sum = problem.sums[group];
   double lost = 0;
-  for (std::size_t v = begin; v < end; ++v) {
-    const double next = sum - a[v];
-    const double taken = sum - next;
-    lost += (sum - (next + taken)) + (taken - a[v]);
-    sum = next;
-  }
+  for (std::size_t v = begin; v < end; ++v) add_exactly(-a[v], sum, lost);
   return sum + lost;
 }
 
@@ -32,6 +27,7 @@ void mend_sum(const Problem& problem, std::size_t group, std::vector<double>& a)
   const std::vector<Index> order = spread_order(size);
   enum Turn : std::uint8_t { kFree, kTowardsZero, kAny };
   for (const Turn turn : {kFree, kTowardsZero, kAny}) {
+    if (turn != kAny && magnitude == std::abs(problem.sums[group])) continue;  // all are zero
     for (std::size_t i = 0; i < size && std::abs(missing) > negligible; ++i) {
       const std::size_t v = begin + order[i];
       if (turn == kFree && !problem.is_free(v, a[v])) continue;

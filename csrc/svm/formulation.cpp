@@ -221,6 +221,14 @@ Fit Instance::interpret(const Iterate& iterate, const Outcome& outcome) const {
     Extreme joint = outcome.extremes[0];
     joint.include(outcome.extremes[1].rise, outcome.extremes[1].fall);
     fit.gap = joint.gap();
+    // The parts can be far larger than the coefficients, whose sum keeps the parts' rounding.
+    const double drift = sum_of(sample_size_, [&](std::size_t i) { return fit.coefficients[i]; });
+    for (std::size_t i = 0; i < sample_size_; ++i) {
+      const double size = std::abs(fit.coefficients[i]);
+      if (size <= std::abs(drift) || size + std::abs(drift) >= problem_.high[i]) continue;
+      fit.coefficients[i] -= drift;
+      break;
+    }
   }
   if (has_no_margin(iterate, outcome)) fit.stop = Stop::no_margin;
   // The stop test measured the gap against the levels' distance, whatever their order.

@@ -157,6 +157,7 @@ class Training {
         iterate.emplace(instance.problem());
         start = instance.start_near(guess_for(task, rows), job_.guess_C);
       }
+      workers_.checkpoint();
       const Outcome outcome = solver.solve(instance.problem(), std::move(start), *iterate);
       store(instance.interpret(*iterate, outcome), task, rows, first_model + step, pair);
       if (!job_.folds.empty()) {
@@ -174,7 +175,7 @@ class Training {
   void store(Fit fit, const Task& task, const MergedSample& rows, std::size_t model,
              std::size_t pair) {
     if (const LinearGram* linear = kernel_.linear()) {
-      fit.intercept -= linear->centring_shift(rows.merged().rows, fit.coefficients);
+      fit.intercept -= linear->centring_shift(rows.merged().rows, fit.coefficients, workers_);
     }
     const Sample& sample = rows.original();
     fit.coefficients = rows.share_out(std::move(fit.coefficients), fit.bound_per_weight);

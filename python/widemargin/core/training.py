@@ -230,7 +230,9 @@ class Trainer:
         if parameters.kind == "one_class" and report.converged:
             # Rows on the boundary have f within ±gap/2, so rounding would decide their labels.
             # The lowest ρ that the gap allows makes them all inliers.
-            intercept = intercept + report.gaps / 2 + _ROUNDING * np.abs(intercept)
+            spare = parameters.tol * np.minimum(1, np.abs(intercept)) - report.gaps
+            rounding = np.minimum(_ROUNDING * np.abs(intercept), spare / 4)
+            intercept = intercept + report.gaps / 2 + rounding
         precomputed = self.kernel.name == "precomputed"
         return Model(
             parameters=parameters,
