@@ -123,3 +123,15 @@ def test_a_stopped_or_failed_fit_does_not_disturb_the_next(monkeypatch):
     assert finished.status == "ok"
     assert finished.score > 0.9
     assert 0 < finished.gap < 1.1e-3
+
+
+def test_a_huge_column_index_costs_the_peers_nothing(tmp_path):
+    (tmp_path / "train").write_text("1 1:2\n-1 2000000000:3\n")
+    _, data = prepare(workload(data="train", test="train"), tmp_path)
+    assert data.X_train.shape == (2, 2)
+
+
+def test_a_regression_file_names_its_estimator(tmp_path):
+    (tmp_path / "train").write_text("0.5 1:2\n1.5 1:3\n")
+    with pytest.raises(ValueError, match="--estimator SVR"):
+        prepare(workload(data="train", test="train"), tmp_path)

@@ -19,6 +19,8 @@ from widemargin.io import load_data
 
 BUNDLED = ("iris", "wine", "breast_cancer", "diabetes", "digits", "digits_shifted")
 GENERATED_TEST_ROWS = 2000
+# Beyond this many columns the empty ones are dropped: the peers would spend memory on each.
+WIDEST = 2**22
 # Every library is faster on a dense array than on a sparse matrix this full.
 DENSE_FROM = 0.25
 
@@ -95,10 +97,14 @@ def read_libsvm(paths: list[Path]) -> Dataset:
     features = max(X.shape[1] for X, _ in loaded) - first
     if features < 1:
         raise ValueError(f"{paths[0]} has no features")
+    columns = [X.indices - first for X, _ in loaded]
+    if features > max(WIDEST, sum(map(len, columns))):
+        used = np.unique(np.concatenate(columns))
+        columns, features = [np.searchsorted(used, indices) for indices in columns], len(used)
     parts = []
-    for X, y in loaded:
+    for (X, y), indices in zip(loaded, columns, strict=True):
         # LIBSVM, inside scikit-learn, takes 32-bit indices only.
-        arrays = X.data, (X.indices - first).astype(np.int32), X.indptr.astype(np.int32)
+        arrays = X.data, indices.astype(np.int32), X.indptr.astype(np.int32)
         parts += [csr_array(arrays, shape=(len(y), features)), y]
     data = Dataset(*parts) if len(paths) == 2 else hold_out(*parts)
     full = data.X_train.nnz >= DENSE_FROM * len(data.y_train) * features
@@ -137,6 +143,8 @@ def prepare(workload: Workload, folder: Path | None) -> tuple[Workload, Dataset]
         data = data.map(StandardScaler().fit(data.X_train).transform)
     if workload.weighted:
         data = replace(data, weights=np.random.default_rng(0).uniform(0.2, 3, len(data.y_train)))
+    if workload.estimator.endswith("SVC") and (data.y_train % 1).any():
+        raise ValueError("the labels are not whole numbers; for regression use --estimator SVR")
     X = data.X_train
     gamma = resolve_gamma(workload.params.get("gamma", "scale"), X)
     if workload.kernel == "precomputed":
