@@ -13,7 +13,7 @@ X = rng.normal(size=(120, 2)) + np.where(y[:, None], [1, 0.7], [-1, -0.7])
 
 # Both minimise ½‖β‖² + C Σ loss(y f(x)).
 hinge = SVC(C=1, kernel="linear", probability=True, random_state=0).fit(X, y)
-logistic = LogisticRegression(C=1).fit(X, y)
+logistic = LogisticRegression().fit(X, y)
 
 figure, (losses, boundaries, chances) = plt.subplots(1, 3, figsize=(11, 3.2), layout="constrained")
 margins = np.linspace(-3, 3, 121)

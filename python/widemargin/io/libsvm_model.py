@@ -107,8 +107,8 @@ def _indexed_rows(model: Model, first_index: int, keep_width: bool) -> Csr:
         data, indices, indptr = rows.data, rows.indices.astype(np.int64) + first_index, rows.indptr
         highest, last = indices.max(initial=-1), last - 1 + first_index
     if keep_width and highest < last:
-        data, indices = np.append(data, 0.0), np.append(indices, last)
-        indptr = np.append(indptr[:-1], len(data))
+        data, indices = np.append(data, [0.0]), np.append(indices, [last])
+        indptr = np.append(indptr[:-1], [len(data)])
     return Csr(data, indices, indptr, (count, last + 1))
 
 

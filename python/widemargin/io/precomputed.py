@@ -14,7 +14,7 @@ from widemargin.io.rows import row_blocks
 def serial_numbers(X: Csr, file: str, highest: int) -> NDArray[np.int64]:
     """Each row's serial number: the column that holds kernel values against that row."""
     starts = X.indptr[:-1]
-    lacking = (np.diff(X.indptr) == 0) | (np.append(X.indices, 0)[starts] != 0)
+    lacking = (np.diff(X.indptr) == 0) | (np.pad(X.indices, (0, 1))[starts] != 0)
     if lacking.any():
         cause = f"row {lacking.argmax() + 1} must begin with 0:serial for a precomputed kernel"
         raise FormatError(file, None, cause)
@@ -39,7 +39,7 @@ def kernel_columns(X: Csr, serials: NDArray[np.integer], file: str) -> Floats:
     for rows in row_blocks(X, len(serials) + 1):
         part = X[rows]
         slots = np.searchsorted(wanted, part.indices)
-        kept = np.append(wanted, -1)[slots] == part.indices
+        kept = np.pad(wanted, (0, 1), constant_values=-1)[slots] == part.indices
         block = np.zeros((part.shape[0], len(wanted)))
         block[part.entry_rows()[kept], slots[kept]] = part.data[kept]
         table[rows] = block[:, order]
