@@ -10,10 +10,10 @@
 namespace widemargin {
 namespace {
 
-constexpr double kStartNanoseconds = 3e5;    // a few times what starting a thread costs
-constexpr double kShareNanoseconds = 1e4;    // a few times what handing over a range costs
-constexpr double kLongestRange = 2e6;        // in nanoseconds; keeps cancellation prompt
-constexpr std::size_t kRangesPerThread = 6;  // evens out threads that arrive late
+constexpr double kStartNanoseconds = 3e5;  // a few times what starting a thread costs
+constexpr double kShareNanoseconds = 1e4;  // a few times what handing over a range costs
+constexpr double kLongestRange = 2e6;      // in nanoseconds; keeps cancellation prompt
+constexpr double kShortestRange = 2e3;
 constexpr auto kPollInterval = std::chrono::milliseconds(30);
 constexpr int kInnermost = std::numeric_limits<int>::max();
 
@@ -68,16 +68,24 @@ void Workers::for_ranges(std::size_t size, std::size_t grain, double nanoseconds
   if (size == 0) return;
   const double total = static_cast<double>(size) * nanoseconds_each;
   const bool share = size > grain && worth_sharing(total);
-  auto ranges = static_cast<std::size_t>(total / kLongestRange) + 1;
-  if (share) {
-    const auto worthwhile = static_cast<std::size_t>(2 * total / kShareNanoseconds);
-    ranges = std::max(ranges, std::min(threads_ * kRangesPerThread, worthwhile));
-  }
-  const std::size_t step = round_up(divide_up(size, ranges), grain);
-  const std::function<void(std::size_t)> range = [&](std::size_t i) {
-    body(i * step, std::min(size, (i + 1) * step));
+  // Shared ranges taper off, so that the threads finish together.
+  const auto items_in = [&](double nanoseconds) {
+    return static_cast<std::size_t>(
+               std::min(nanoseconds / nanoseconds_each, static_cast<double>(size))) +
+           1;
   };
-  Loop loop{range, divide_up(size, step), kInnermost};
+  const std::size_t longest = items_in(kLongestRange);
+  const std::size_t shortest = share ? items_in(kShortestRange) : longest;
+  std::vector<std::size_t> bounds{0};
+  while (bounds.back() < size) {
+    const std::size_t length =
+        std::clamp((size - bounds.back()) / (2 * threads_), shortest, longest);
+    bounds.push_back(std::min(size, bounds.back() + round_up(length, grain)));
+  }
+  const std::function<void(std::size_t)> range = [&](std::size_t i) {
+    body(bounds[i], bounds[i + 1]);
+  };
+  Loop loop{range, bounds.size() - 1, kInnermost};
   run(loop, share);
 }
 

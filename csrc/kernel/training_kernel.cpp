@@ -95,7 +95,6 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
   // The sparse copy, if there is one, is quicker to read again than a dense original.
   const Matrix rows = exact->stored_rows();
   exact_ = std::move(exact);
-  twins_ = find_twins(rows, workers);
   const std::size_t n = data.height;
   // With about as many features as rows, most rows become support vectors. Half the matrix in
   // float64 then costs less than their rows in float32 and the check.
@@ -106,7 +105,10 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
     exact_->square(index_range(0, n), exact_values_.reserve(n * stride), stride, workers);
     exact_table_ =
         std::make_unique<TableGram<double, double>>(exact_values_.data(), stride, exact_->traits());
-  } else if (!is_linear && n > kSmallProblem) {
+  } else {
+    twins_ = find_twins(rows, workers);
+  }
+  if (!exact_table_ && !is_linear && n > kSmallProblem) {
     auto fast = std::make_unique<FeatureGram<float>>(rows, *encoding_, workers);
     if (encoding_->suits_float32(fast->largest_norm())) fast_ = std::move(fast);
   }

@@ -39,7 +39,7 @@ class TrainingKernel {
   const LinearGram* linear() const { return dynamic_cast<const LinearGram*>(exact_.get()); }
   bool is_held_whole() const { return exact_table_ != nullptr; }
   bool uses_cache() const { return !tabulated_ && exact().traits().worth_caching; }
-  // See find_twins; empty for a given kernel.
+  // See find_twins; empty if the whole matrix is given or held.
   Indices twins() const { return twins_; }
   // Whether blocks may be asked for only by the thread that made the call.
   bool is_serial() const { return serial_; }
