@@ -179,6 +179,8 @@ void bind_training(py::module_& module) {
            "max_iter"_a, "max_time"_a, "cache_bytes"_a, "threads"_a);
   py::class_<HeldKernel>(module, "TrainingKernel")
       .def_static("of_rows", kernel_of_rows, "rows"_a, "kernel"_a, "zero_sum"_a, "threads"_a)
+      .def_property_readonly("is_held_whole",
+                             [](const HeldKernel& held) { return held.kernel->is_held_whole(); })
       .def_static("of_table", kernel_of_table, "table"_a)
       .def_static("of_callback", kernel_of_callback, "function"_a, "diagonal"_a, "cache_bytes"_a)
       .def(

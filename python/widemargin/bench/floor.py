@@ -17,10 +17,15 @@ from widemargin.core.runtime import default_threads
 
 def kernel_pass_seconds(
     X: Any, rows: NDArray[np.integer], columns: NDArray[np.integer], kernel: Kernel
-) -> float:
-    """Time the solver's fused loop over one kernel value for each of `rows` and `columns`."""
+) -> float | None:
+    """Time the solver's fused loop over one kernel value for each of `rows` and `columns`.
+
+    None if the solver computes such data's whole matrix at once instead.
+    """
     threads = default_threads()
     gram = training_kernel(as_rows(X), kernel, Parameters(), threads)
+    if gram.is_held_whole:
+        return None
     weights = np.ones(len(columns))
     start = time.perf_counter()
     _native.kernel_sums(gram, columns, weights, rows, True, threads)

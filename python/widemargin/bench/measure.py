@@ -115,9 +115,9 @@ def measure_floor(model: Any, workload: Workload, data: Dataset) -> Figures:
     X = X[: len(rows)]
     X = Csr(X.data, X.indices, X.indptr, X.shape) if issparse(X) else X
     kernel = Kernel(workload.kernel, model.gamma, model.degree, model.coef0)
-    seconds = min(kernel_pass_seconds(X, rows, columns, kernel) for _ in range(REPEATS))
+    seconds = min(kernel_pass_seconds(X, rows, columns, kernel) or 0 for _ in range(REPEATS))
     values = floor_values(model, data.y_train)
-    return {"floor_values": values, "floor": values * seconds / (len(rows) * len(columns))}
+    return {"floor_values": values, "floor": values * seconds / (len(rows) * len(columns)) or None}
 
 
 def measure(
