@@ -94,7 +94,8 @@ bool recompute(const Problem& problem, Iterate& iterate, Gram<double>& exact, Wo
   workers.checkpoint();
   if (variables.empty()) return false;
   Changes from_zero(problem);
-  for (std::size_t v = 0; v < problem.size(); ++v) from_zero.record(v, 0, iterate.a[v]);
+  // Taken class by class, the partial sums, and so their rounding, would dwarf the result.
+  for (const Index v : spread_order(problem.size())) from_zero.record(v, 0, iterate.a[v]);
   from_zero.add_to(scores.data(), rows, exact, workers);
   for (std::size_t i = 0; i < variables.size(); ++i) {
     iterate.score[variables[i]] = scores[i];

@@ -15,6 +15,27 @@ struct Task {
   std::size_t weighting, first, second, rows;
 };
 
+// When ν-SVR's limit on ‖a‖₁ is slack, its variables hold large parts that cancel, and their
+// rounding can stop the fit. The solution is then that of ε-SVR with ε = 0, which has no such
+// parts.
+void retry_without_tube(Fit& fit, const Formulation& formulation, const Sample& sample,
+                        Solver& solver) {
+  const auto is_slack = [&](const Fit& candidate) {
+    return sum_of(sample.rows.size(), [&](std::size_t i) {
+             return std::abs(candidate.coefficients[i]) -
+                    formulation.C * formulation.nu * sample.weights[i] * (1 - 1e-9);
+           }) < 0;
+  };
+  if ((fit.stop != Stop::precision && fit.stop != Stop::stalled) || !is_slack(fit)) return;
+  const Instance instance({.kind = Kind::epsilon_svr, .C = formulation.C, .epsilon = 0}, sample);
+  Iterate iterate(instance.problem());
+  const Outcome outcome = solver.solve(
+      instance.problem(), instance.start_near(fit.coefficients, formulation.C), iterate);
+  Fit second = instance.interpret(iterate, outcome);
+  second.steps += fit.steps;
+  if (second.stop == Stop::converged && is_slack(second)) fit = std::move(second);
+}
+
 // One non-zero of the coefficient matrix.
 struct Entry {
   Index row;
@@ -159,7 +180,10 @@ class Training {
       }
       workers_.checkpoint();
       const Outcome outcome = solver.solve(instance.problem(), std::move(start), *iterate);
-      store(instance.interpret(*iterate, outcome), task, rows, first_model + step, pair);
+      Fit fit = instance.interpret(*iterate, outcome);
+      if (job_.path[step].kind == Kind::nu_svr)
+        retry_without_tube(fit, job_.path[step], sample, solver);
+      store(std::move(fit), task, rows, first_model + step, pair);
       if (!job_.folds.empty()) {
         cross_validate(task, rows, job_.path[step], *iterate, solver, models_[first_model + step]);
       }
