@@ -47,8 +47,8 @@ class Gram {
     // add_sums is off by at most this much more, per unit of weight and of both sizes.
     double sum_error = 0;
     // The usual error of a value, per unit of both sizes, each taken as at most largest_magnitude.
-    double largest_magnitude = kInfinity;
     double typical_error = kRoundoff<T>;
+    double largest_magnitude = kInfinity;
     double nanoseconds_per_value = 1;
     bool worth_caching = false;
   };

@@ -6,7 +6,8 @@
 namespace widemargin {
 namespace {
 
-// Chosen on the benchmark suite, where halving or doubling one changes the time by under 10%.
+// The batch size and the share were chosen by timing the benchmark suite, which is not sensitive to
+// them.
 constexpr std::size_t kSmallestBatch = 1024;
 constexpr std::size_t kMoversPerBatch = 128;  // fewer would not fill a working set
 constexpr std::size_t kArrivalRun = 8;        // neighbours share cache lines

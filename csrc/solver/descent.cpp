@@ -13,8 +13,8 @@
 namespace widemargin {
 namespace {
 
-// The shares of its gap that are left when a step is done. On the benchmark suite, halving or
-// doubling one changes the time by about 10%.
+// The shares of its gap that are left when a step is done. They were chosen by timing the
+// benchmarks.
 constexpr double kStageShare = 0.1;        // before more variables are brought in
 constexpr double kBlockShare = 0.2;        // in a working set
 constexpr double kWholeBlockShare = 0.01;  // in one that holds every active variable

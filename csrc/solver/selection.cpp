@@ -8,7 +8,7 @@
 namespace widemargin {
 namespace {
 
-// These were chosen on the benchmark suite; halving or doubling any of them costs about 10%.
+// The sizes and the share were chosen by timing the benchmark suite; the bytes bound the memory.
 constexpr std::size_t kFresh = 256;
 constexpr std::size_t kFewestKept = 128;
 constexpr std::size_t kMostKept = 1536;

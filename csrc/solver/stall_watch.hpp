@@ -12,7 +12,7 @@ namespace widemargin {
 // Tells when the rounds have stopped getting anywhere, so that no fit runs for ever.
 class StallWatch {
  public:
-  // The allowance is several times what any problem that converges has been seen to need.
+  // The allowance for halving the gap is many times what the large-C benchmarks take in all.
   explicit StallWatch(std::size_t variables)
       : most_steps_(4'000'000 + 500 * static_cast<std::int64_t>(variables)) {}
 
