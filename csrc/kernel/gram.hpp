@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -51,6 +52,8 @@ class Gram {
     double largest_magnitude = kInfinity;
     double nanoseconds_per_value = 1;
     bool worth_caching = false;
+    // Sums for more targets than this take about as long as sums for every row.
+    std::size_t most_picked = std::numeric_limits<std::size_t>::max();
   };
   virtual const Traits& traits() const = 0;
 };

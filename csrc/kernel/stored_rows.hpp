@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,9 @@ void gather_block(std::span<const S* const> rows, Indices places, T* const* out,
                      });
 }
 
+// Picking costs several times more per value than streaming, and fetches the same cache lines.
+inline constexpr std::size_t kValuesPerPick = 7;
+
 // sums[t] += Σ weights[r] · rows[r][places[t]], in float64 and in the order of r, so the result
 // does not depend on how the rows are split between calls. Each row holds `length` values.
 template <class S>
@@ -36,13 +40,12 @@ void add_stored_rows(std::span<const S* const> rows, const double* weights, std:
                              {rows.data(), weights, rows.size(), picks, begin, end}, out);
                        });
   };
-  // Picking costs several times more per value than streaming, and fetches the same cache lines.
-  if (places.size() * 7 < length) return combine(places.data(), places.size(), sums);
+  if (places.size() * kValuesPerPick < length) return combine(places.data(), places.size(), sums);
   std::vector<double> all(length);
-  std::vector<bool> taken(length);
+  std::vector<std::uint8_t> taken(length);
   for (std::size_t t = 0; t < places.size(); ++t) {
-    if (taken[places[t]]) return combine(places.data(), places.size(), sums);
-    taken[places[t]] = true;
+    if (taken[places[t]] != 0) return combine(places.data(), places.size(), sums);
+    taken[places[t]] = 1;
     all[places[t]] = sums[t];
   }
   combine(nullptr, length, all.data());

@@ -103,16 +103,35 @@ void ActiveSet::move(Indices positions, std::span<const double> values, Gram<T>&
 
 bool ActiveSet::is_idle(std::size_t position, const Extremes& extremes) const {
   const Extreme& extreme = extremes[position < split_ ? 0 : 1];
-  return (score_[position] + rise_offset_[position] < std::min(extreme.fall, extreme.rise)) &&
-         (score_[position] + fall_offset_[position] > std::max(extreme.rise, extreme.fall));
+  // One comparison, which needs no branch.
+  return std::max(score_[position] + rise_offset_[position] - std::min(extreme.fall, extreme.rise),
+                  std::max(extreme.rise, extreme.fall) -
+                      (score_[position] + fall_offset_[position])) < 0;
 }
 
-bool ActiveSet::shrink(const Extremes& extremes) {
-  if (size() < kShrinkSample || problem_.size() <= kFewestToShrink) return false;
-  double idle = 0;
+std::size_t ActiveSet::estimate_busy(const Extremes& extremes) const {
+  if (size() < kShrinkSample || problem_.size() <= kFewestToShrink) return size();
+  std::size_t idle = 0;
   for (std::size_t i = 0; i < kShrinkSample; ++i)
     idle += is_idle(i * size() / kShrinkSample, extremes) ? 1 : 0;
-  if (idle < kWorthwhileShare * kShrinkSample) return false;
+  if (static_cast<double>(idle) < kWorthwhileShare * kShrinkSample) return size();
+  return size() - size() * idle / kShrinkSample;
+}
+
+std::vector<Index> ActiveSet::busy(const Extremes& extremes) const {
+  std::vector<Index> positions(size());
+  std::size_t count = 0;
+  for (std::size_t position = 0; position < size(); ++position) {
+    positions[count] = static_cast<Index>(position);
+    count += is_idle(position, extremes) ? 0 : 1;
+  }
+  positions.resize(count);
+  return positions;
+}
+
+bool ActiveSet::shrink(const Extremes& extremes, std::size_t most_left) {
+  if (const std::size_t left = estimate_busy(extremes); left == size() || left > most_left)
+    return false;
 
   std::vector<Index>& dropped = epochs_.emplace_back().dropped;
   ++drops_;

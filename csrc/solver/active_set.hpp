@@ -37,8 +37,13 @@ class ActiveSet {
   template <class T>
   void move(Indices positions, std::span<const double> values, Gram<T>& gram, Workers& workers);
 
-  // Does nothing unless enough variables can go to repay the repacking, and returns whether it did.
-  bool shrink(const Extremes& extremes);
+  // The positions of the variables that can now be part of a violating pair.
+  std::vector<Index> busy(const Extremes& extremes) const;
+  // About how many those are, or size() if the others are too few to be worth setting aside.
+  std::size_t estimate_busy(const Extremes& extremes) const;
+
+  // Drops the others if that is worth it and leaves about `most_left` or fewer. True if it did.
+  bool shrink(const Extremes& extremes, std::size_t most_left);
 
   // Brings in the next batch of new variables or, now and then and at the end, the dropped ones.
   // Returns the new ones.

@@ -93,11 +93,11 @@ class Descent {
 
   // Shrinks, selects, solves the block and updates the scores. False if that is getting nowhere.
   bool take_round(std::int64_t& steps) {
-    if (options_.shrinking && active_.shrink(extremes_)) scan();
+    if (options_.shrinking && shrink()) scan();
     const std::vector<Index> working_set = selector_.choose(extremes_);
 
     const double gap = extremes_.gap();
-    const double share = working_set.size() == active_.size() ? kWholeBlockShare : kBlockShare;
+    const double share = selector_.took_all() ? kWholeBlockShare : kBlockShare;
     const double goal = std::max(share * gap, kGoalShare * std::max(final_goal(), stage_goal_));
     const auto solved =
         block_.solve(working_set, extremes_, goal, options_.max_steps - steps, workers_);
@@ -112,7 +112,7 @@ class Descent {
 
   // Begins the next stage, with more variables.
   void widen() {
-    if (active_.is_growing()) active_.shrink(extremes_);
+    if (active_.is_growing()) shrink();
     const Indices newcomers = active_.widen(gram_, workers_);
     welcome(newcomers);
     scan();
@@ -120,6 +120,8 @@ class Descent {
     if (!active_.is_growing()) stage_goal_ = 0;
     watch_.forget_gap();
   }
+
+  bool shrink() { return active_.shrink(extremes_, gram_.traits().most_picked); }
 
   void scan() {
     extremes_ = selector_.scan(workers_);
@@ -166,7 +168,7 @@ class Descent {
   }
 
   bool arrives_gradually() const {
-    return is_cold_ && options_.shrinking &&
+    return is_cold_ && options_.shrinking && gram_.traits().most_picked >= problem_.size() &&
            (!gram_.traits().worth_caching || problem_.size() > kMostRowsCachedWhole);
   }
 

@@ -64,16 +64,27 @@ Extremes Selector::scan(Workers& workers) {
 
 // One block of everything ends the zigzag between working sets. It is bought once the small blocks
 // have cost as much as it would.
-bool Selector::should_take_all() const {
-  const std::size_t values = active_.size() * active_.size();
-  return active_.size() <= chosen_.size() + fresh_ + fresh_ / 2 ||
+bool Selector::is_worth_a_block(std::size_t variables) const {
+  const std::size_t values = variables * variables;
+  return variables <= chosen_.size() + fresh_ + fresh_ / 2 ||
          (values * value_bytes_ <= kLargestBlockBytes &&
           block_values_ > static_cast<double>(values));
 }
 
+// The positions of all that can now gain, if those are worth a block, in their own order so that
+// the last block's kernel matrix can serve again.
+std::vector<Index> Selector::all_busy(const Extremes& extremes) const {
+  const std::size_t estimate = active_.estimate_busy(extremes);
+  if (!is_worth_a_block(estimate)) return {};
+  if (estimate == active_.size()) return index_range(0, estimate);
+  std::vector<Index> busy = active_.busy(extremes);
+  if (!is_worth_a_block(busy.size())) busy.clear();
+  return busy;
+}
+
 bool Selector::take(Index variable) {
-  if (is_chosen_[variable] || active_.position(variable) < 0) return false;
-  is_chosen_[variable] = true;
+  if (is_chosen_[variable] != 0 || active_.position(variable) < 0) return false;
+  is_chosen_[variable] = 1;
   chosen_.push_back(variable);
   return true;
 }
@@ -88,7 +99,7 @@ void Selector::take_worst(std::size_t group, const double* values, const double*
         active_.variable(group * active_.split() + static_cast<std::size_t>(positions[b]));
     candidates[found] = {sign * values[b], v};
     found += static_cast<std::size_t>(sign * values[b] > least) &
-             static_cast<std::size_t>(!is_chosen_[v]);
+             static_cast<std::size_t>(is_chosen_[v] == 0);
   }
   if (found > count) {
     const std::span all(candidates.data(), found);
@@ -138,11 +149,10 @@ std::vector<Index> Selector::choose(const Extremes& extremes) {
     if (chosen_.size() < most_kept_ && problem_.is_free(v, iterate_.a[v])) take(v);
   }
   const std::size_t kept = chosen_.size();
-  const bool takes_all = should_take_all();
-  if (takes_all) {
-    for (std::size_t position = 0; position < active_.size(); ++position) {
-      take(active_.variable(position));
-    }
+  std::vector<Index> positions = all_busy(extremes);
+  took_all_ = !positions.empty();
+  if (took_all_) {
+    for (const Index position : positions) take(active_.variable(position));
   } else {
     for (std::size_t group = 0; group < problem_.groups(); ++group) {
       take_violators(group, extremes[group], kept);
@@ -152,12 +162,10 @@ std::vector<Index> Selector::choose(const Extremes& extremes) {
   std::rotate(chosen_.begin(), chosen_.begin() + static_cast<std::ptrdiff_t>(kept), chosen_.end());
   if (!active_.is_growing()) block_values_ += static_cast<double>(chosen_.size() * chosen_.size());
 
-  std::vector<Index> positions;
-  for (const Index v : chosen_) {
-    is_chosen_[v] = false;
-    // All of them go in their own order, so that the last block's kernel matrix can serve again.
-    positions.push_back(takes_all ? static_cast<Index>(positions.size()) : active_.position(v));
-  }
+  for (const Index v : chosen_) is_chosen_[v] = 0;
+  if (took_all_) return positions;
+  positions.reserve(chosen_.size());
+  for (const Index v : chosen_) positions.push_back(active_.position(v));
   // NOLINTNEXTLINE(modernize-use-ranges): as above
   std::partition(positions.begin(), positions.end(),
                  [&](std::size_t at) { return at < active_.split(); });

@@ -31,11 +31,15 @@ class Selector {
   // Positions in the active set, the first group's first. The last scan's worst pair is among them.
   std::vector<Index> choose(const Extremes& extremes);
 
+  // Whether that left out only variables that cannot be part of a violating pair.
+  bool took_all() const { return took_all_; }
+
   // Adapts the size of the working set to how many steps the last one took.
   void learn(std::int64_t steps);
 
  private:
-  bool should_take_all() const;
+  bool is_worth_a_block(std::size_t variables) const;
+  std::vector<Index> all_busy(const Extremes& extremes) const;
   bool take(Index variable);
   void take_violators(std::size_t group, const Extreme& extreme, std::size_t kept);
   void take_worst(std::size_t group, const double* values, const double* positions, double sign,
@@ -48,12 +52,13 @@ class Selector {
   std::size_t fresh_;
   bool samples_;  // not if rows are costly: sampled violators often end at zero
   std::size_t most_kept_;
+  bool took_all_ = false;
   double block_values_ = 0;  // in all the working sets since the active set stopped growing
   std::array<std::vector<double>, 2> bucket_storage_;
   std::array<simd::Buckets, 2> buckets_{};
   std::array<std::size_t, 2> cursors_{};
   std::vector<Index> chosen_;  // between rounds, the newest first
-  std::vector<bool> is_chosen_;
+  std::vector<std::uint8_t> is_chosen_;
 };
 
 }  // namespace widemargin
