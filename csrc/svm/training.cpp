@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <utility>
 
+#include "base/turns.hpp"
 #include "svm/pairs.hpp"
 
 namespace widemargin {
@@ -13,6 +15,13 @@ namespace {
 
 struct Task {
   std::size_t weighting, first, second, rows;
+};
+
+// How far a task has come along the path.
+struct Journey {
+  MergedSample rows;
+  std::size_t step = 0;
+  std::optional<Iterate> iterate;
 };
 
 // When ν-SVR's limit on ‖a‖₁ is slack, its variables hold large parts that cancel, and their
@@ -72,13 +81,16 @@ class Training {
     if (job_.path.size() > 1 || !job_.folds.empty()) options_.grace_seconds = kInfinity;
     double nanoseconds = 0;
     for (const Task& task : tasks) nanoseconds += 500 * static_cast<double>(task.rows);
-    std::atomic<std::size_t> next = 0;
+    Turns turns(tasks.size(), lanes);
+    std::vector<std::unique_ptr<Journey>> journeys(tasks.size());
     workers_.for_tasks(lanes, nanoseconds, [&](std::size_t) {
       workspaces_.lend([&](Workspace& workspace) {
-        for (std::size_t t = next++; t < tasks.size(); t = next++) {
-          workers_.checkpoint();
-          run_task(tasks[t], workspace);
-          if (job_.finished_pairs) ++*job_.finished_pairs;
+        while (const auto t = turns.next()) {
+          Solver solver(kernel_, options_, workspace, workers_);
+          // A task that gave way would lose its cached rows.
+          while (advance(tasks[*t], journeys[*t], solver) &&
+                 (kernel_.uses_cache() || !turns.give_way(*t))) {
+          }
         }
       });
     });
@@ -151,43 +163,50 @@ class Training {
     return present[1] ? 1.0 : present[0] ? -1.0 : 0.0;
   }
 
-  void run_task(const Task& task, Workspace& workspace) {
-    const MergedSample rows(sample_of(task), kernel_.twins(), workers_);
-    const Sample& sample = rows.merged();
+  // Solves the task's next problem on the path. False if that was the last.
+  bool advance(const Task& task, std::unique_ptr<Journey>& journey, Solver& solver) {
+    workers_.checkpoint();
+    if (!journey)
+      journey = std::make_unique<Journey>(Journey{{sample_of(task), kernel_.twins(), workers_}});
+    const std::size_t model = task.weighting * job_.path.size() + journey->step;
     const std::size_t pair =
         job_.classes == 0 ? 0 : pair_number(task.first, task.second, job_.classes);
-    const std::size_t first_model = task.weighting * job_.path.size();
-    if (const auto decision = foregone_decision(sample)) {
-      for (std::size_t step = 0; step < job_.path.size(); ++step) {
-        models_[first_model + step].pairs[pair].intercept = *decision;
+    if (const auto decision = foregone_decision(journey->rows.merged())) {
+      models_[model].pairs[pair].intercept = *decision;
+    } else {
+      store(solve_step(task, *journey, solver), task, journey->rows, model, pair);
+      if (!job_.folds.empty()) {
+        cross_validate(task, journey->rows, job_.path[journey->step], *journey->iterate, solver,
+                       models_[model]);
       }
-      return;
+    }
+    if (++journey->step < job_.path.size()) return true;
+    journey.reset();
+    if (job_.finished_pairs) ++*job_.finished_pairs;
+    return false;
+  }
+
+  Fit solve_step(const Task& task, Journey& journey, Solver& solver) {
+    auto& [rows, step, iterate] = journey;
+    const Formulation& formulation = job_.path[step];
+    workers_.checkpoint();
+    const Instance instance(formulation, rows.merged());
+    workers_.checkpoint();
+    std::vector<double> start;
+    // The hard margin has its own variables, so it shares no iterate with a finite C.
+    if (iterate && std::isfinite(formulation.C + job_.path[step - 1].C)) {
+      iterate->scale(instance.growth(iterate->a, job_.path[step - 1].C), instance.problem());
+      start = make_feasible(instance.problem(), iterate->a);
+    } else {
+      iterate.emplace(instance.problem());
+      start = instance.start_near(guess_for(task, rows), job_.guess_C);
     }
     workers_.checkpoint();
-    Solver solver(kernel_, options_, workspace, workers_);
-    std::optional<Iterate> iterate;
-    for (std::size_t step = 0; step < job_.path.size(); ++step) {
-      const Instance instance(job_.path[step], sample);
-      workers_.checkpoint();
-      std::vector<double> start;
-      // The hard margin has its own variables, so it shares no iterate with a finite C.
-      if (iterate && std::isfinite(job_.path[step].C + job_.path[step - 1].C)) {
-        iterate->scale(instance.growth(iterate->a, job_.path[step - 1].C), instance.problem());
-        start = make_feasible(instance.problem(), iterate->a);
-      } else {
-        iterate.emplace(instance.problem());
-        start = instance.start_near(guess_for(task, rows), job_.guess_C);
-      }
-      workers_.checkpoint();
-      const Outcome outcome = solver.solve(instance.problem(), std::move(start), *iterate);
-      Fit fit = instance.interpret(*iterate, outcome);
-      if (job_.path[step].kind == Kind::nu_svr)
-        retry_without_tube(fit, job_.path[step], sample, solver);
-      store(std::move(fit), task, rows, first_model + step, pair);
-      if (!job_.folds.empty()) {
-        cross_validate(task, rows, job_.path[step], *iterate, solver, models_[first_model + step]);
-      }
-    }
+    const Outcome outcome = solver.solve(instance.problem(), std::move(start), *iterate);
+    Fit fit = instance.interpret(*iterate, outcome);
+    if (formulation.kind == Kind::nu_svr)
+      retry_without_tube(fit, formulation, rows.merged(), solver);
+    return fit;
   }
 
   std::vector<double> guess_for(const Task& task, const MergedSample& rows) const {
