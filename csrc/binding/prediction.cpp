@@ -15,8 +15,8 @@ namespace {
 
 using namespace pybind11::literals;
 
-void require_consistent(const ModelView& model, std::size_t vectors) {
-  require(model.coefficients.size() == coefficient_rows(model.classes) * vectors &&
+void require_consistent(const ModelView& model, std::size_t vectors, std::size_t models = 1) {
+  require(model.coefficients.size() == models * coefficient_rows(model.classes) * vectors &&
               model.support_sizes.size() == std::max<std::size_t>(model.classes, 1) &&
               std::ranges::min(model.support_sizes) >= 0 &&
               std::accumulate(model.support_sizes.begin(), model.support_sizes.end(),
@@ -24,8 +24,9 @@ void require_consistent(const ModelView& model, std::size_t vectors) {
           "the model's coefficients, support vectors and their counts do not agree");
 }
 
-void require_intercepts(const ModelView& model) {
-  require(model.classes <= kMostClasses && model.intercepts.size() == pair_count(model.classes),
+void require_intercepts(const ModelView& model, std::size_t models = 1) {
+  require(model.classes <= kMostClasses &&
+              model.intercepts.size() == models * pair_count(model.classes),
           "the model needs one intercept for each pair of classes");
 }
 
@@ -42,7 +43,7 @@ class HeldMachine {
 
   Array<double> decide(const py::object& rows, int threads) {
     const HeldMatrix data = hold(rows);
-    Array<double> decisions({data.view().height, pair_count(machine_.model().classes)});
+    Array<double> decisions({data.view().height, machine_.model().intercepts.size()});
     double* const out = decisions.mutable_data();
     without_gil(threads, [&](Workers& workers) { machine_.decide(data.view(), out, workers); });
     return decisions;
@@ -50,6 +51,8 @@ class HeldMachine {
 
   Array<Index> classify(const py::object& rows, int threads) {
     const HeldMatrix data = hold(rows);
+    require(machine_.model().intercepts.size() == pair_count(machine_.model().classes),
+            "several models have no one label");
     Array<Index> labels(static_cast<py::ssize_t>(data.view().height));
     Index* const out = labels.mutable_data();
     without_gil(threads, [&](Workers& workers) { machine_.classify(data.view(), out, workers); });
@@ -60,13 +63,15 @@ class HeldMachine {
   ModelView checked_view(const Kernel& kernel, std::size_t classes) const {
     ModelView model{vectors_.view(), kernel, classes, support_sizes_, {}, span_of(intercepts_)};
     const std::size_t count = model.vectors.height;
-    require_intercepts(model);
+    const std::size_t models =
+        classes == 0 && coefficients_ ? std::max<std::size_t>(1, model.outputs()) : 1;
+    require_intercepts(model, models);
     if (!coefficients_) {
       require(count == pair_count(classes), "the model needs one weight vector for each pair");
       return model;
     }
     model.coefficients = span_of(*coefficients_);
-    require_consistent(model, count);
+    require_consistent(model, count, models);
     return model;
   }
 

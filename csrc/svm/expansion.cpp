@@ -28,8 +28,8 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Worker
     : model_(model),
       encoding_(encoding),
       formula_(encoding.formula<T>()),
-      pairs_(pair_count(model.classes)),
-      outputs_(coefficient_rows(model.classes)) {
+      pairs_(model.intercepts.size()),
+      outputs_(model.outputs()) {
   plan_runs();
   const std::size_t affordable = kSparsePanelBytes / Panel<T>::bytes(encoding);
   panels_.resize(encoding.is_sparse() ? std::min(runs_.size(), affordable) : runs_.size());
@@ -59,7 +59,7 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Worker
 template <class T>
 void Expansion<T>::plan_runs() {
   const std::size_t capacity = Panel<T>::capacity(encoding_);
-  const bool by_class = pairs_ > 1 && !model_.coefficients.empty();
+  const bool by_class = model_.classes > 2 && !model_.coefficients.empty();
   for (std::size_t owner = 0, begin = 0; owner < (by_class ? model_.classes : 1); ++owner) {
     const std::size_t end = by_class ? begin + model_.support_sizes[owner] : model_.vectors.height;
     for (; begin < end; begin = runs_.back().end) {

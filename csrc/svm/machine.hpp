@@ -20,7 +20,11 @@ struct ModelView {
   Indices support_sizes;
   // coefficient_rows × vectors. If empty, each vector is itself one pair's linear weights.
   std::span<const double> coefficients;
+  // One for each pair. Without classes there may be several: models that share their vectors, each
+  // with a row of coefficients, which only `decide` evaluates.
   std::span<const double> intercepts;
+
+  std::size_t outputs() const { return classes < 2 ? intercepts.size() : classes - 1; }
 };
 
 template <class T>

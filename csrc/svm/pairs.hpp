@@ -27,9 +27,9 @@ constexpr std::size_t coefficient_row(std::size_t own, std::size_t other) {
   return other > own ? other - 1 : other;
 }
 
-// The pair that a class's coefficient row belongs to.
+// The pair that a class's coefficient row belongs to. Without pairs, each row is a sum of its own.
 constexpr std::size_t pair_served(std::size_t own, std::size_t row, std::size_t classes) {
-  return classes <= 2 ? 0 : pair_number(own, row < own ? row : row + 1, classes);
+  return classes <= 2 ? row : pair_number(own, row < own ? row : row + 1, classes);
 }
 
 // A positive decision value favours a pair's first class, except with only two classes.

@@ -155,9 +155,9 @@ def test_every_model_on_a_path_is_certified(kind):
     folds = [(np.arange(300) % 3 != fold).astype(float) for fold in range(2)]
     trainer = Trainer(X, y, path[0])
     K = kernel_matrix(X, X, trainer.kernel)
-    for weights, builders in zip(folds, trainer.fit_paths(path, folds), strict=True):
-        for build in builders:
-            assert_certified(build(), K, y, weights)
+    for weights, fitted in zip(folds, trainer.fit_paths(path, folds), strict=True):
+        for step in range(len(path)):
+            assert_certified(fitted.model(step), K, y, weights)
 
 
 @pytest.mark.parametrize("kind", ["c_svc", "one_class", "epsilon_svr"])

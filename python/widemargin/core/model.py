@@ -82,19 +82,22 @@ class Model:
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
         """The class with the most votes, ±1 for one class, or a regression's value."""
-        if self.classes is None and self.parameters.kind != "one_class":
-            return self.decision_values(X, n_jobs)[:, 0]
         if self.label_order is not None:
             return self.in_label_order.predict(X, n_jobs)
+        if self.parameters.regresses or self.n_classes == 1 or not self.kernel.is_built_in:
+            return self.outcomes(self.decision_values(X, n_jobs))
         threads = thread_count(n_jobs)
-        X = self._checked(X, threads)
+        return self._labels(
+            self._machine.classify(self._compact(self._checked(X, threads)), threads)
+        )
+
+    def outcomes(self, decisions: Floats) -> NDArray[Any]:
+        """The predictions that follow from `decision_values`, with ties going by `classes`."""
+        if self.parameters.regresses:
+            return decisions[:, 0]
         if self.n_classes == 1:
-            winners = np.zeros(count_rows(X), np.int32)
-        elif self.kernel.is_built_in:
-            winners = self._machine.classify(self._compact(X), threads)
-        else:
-            winners = _native.elect_classes(self._given_kernel_values(X, threads), self.n_classes)
-        return 2 * winners.astype(np.intp) - 1 if self.classes is None else self.classes[winners]
+            return self._labels(np.zeros(len(decisions), np.int32))
+        return self._labels(_native.elect_classes(decisions, self.n_classes))
 
     @cached_property
     def in_label_order(self) -> Model:
@@ -155,6 +158,9 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _labels(self, winners: NDArray[np.int32]) -> NDArray[Any]:
+        return 2 * winners.astype(np.intp) - 1 if self.classes is None else self.classes[winners]
 
     def _checked(self, X: Any, threads: int) -> Any:
         X = as_kernel_input(X, self.kernel.name, threads, training=False)

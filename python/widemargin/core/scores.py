@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from widemargin.core.inputs import Floats, take_rows
 from widemargin.core.model import Model
+from widemargin.core.path import FittedPath
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +25,16 @@ class Fold:
     weights: Floats
     train: NDArray[np.intp]
     test: NDArray[np.intp]
+    path: FittedPath | None = None  # its models, once they are trained
 
     def training_weights(self) -> Floats:
         """Each row's weight times its number of appearances among the training rows."""
         return self.weights * np.bincount(self.train, minlength=len(self.weights))
 
     def predict(self, model: Model) -> NDArray[Any]:
-        """The model's predictions for the held-out rows."""
+        """The held-out rows' predictions by one of the fold's models."""
+        if model.parameters.C in self._path_predictions:
+            return self._path_predictions[model.parameters.C]
         return model.predict(self._held_out, model.parameters.n_jobs)
 
     def mean(self, values: NDArray[Any]) -> float:
@@ -42,6 +46,10 @@ class Fold:
     @cached_property
     def _held_out(self) -> Any:
         return take_rows(self.X, self.test)
+
+    @cached_property
+    def _path_predictions(self) -> dict[float, NDArray[Any]]:
+        return self.path.predict_together(self._held_out) if self.path else {}
 
 
 # One score, or several by name.

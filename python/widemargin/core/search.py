@@ -22,6 +22,7 @@ from widemargin.core.grid import uses_gamma
 from widemargin.core.inputs import Floats, as_weights
 from widemargin.core.model import Model
 from widemargin.core.parameters import Parameters
+from widemargin.core.path import FittedPath
 from widemargin.core.scores import Fold, Scorer, default_score
 from widemargin.core.search_result import SearchResult, Trial
 from widemargin.core.training import Progress, Trainer
@@ -216,9 +217,10 @@ def _run(
         began = time.perf_counter()
         fitted = _fit_folds(trainer, path, list(batch.values()), tally.within(fits))
         seconds = (time.perf_counter() - began) / fits
-        for number, builders in zip(list(batch), fitted, strict=True):
-            fold = batch.pop(number)  # and with it, its copy of the held-out rows
-            for candidate, build in zip(task.path, builders, strict=True):
+        for (number, untrained), models in zip(batch.items(), fitted, strict=True):
+            fold = replace(untrained, path=models)
+            for step, candidate in enumerate(task.path):
+                build = partial(models.model, step)
                 trials.append(_judge(Trial(candidate, number, seconds), build, fold, scorer))
         tally.advance(fits)
     return trials
@@ -226,19 +228,15 @@ def _run(
 
 def _fit_folds(
     trainer: Trainer, path: list[Parameters], folds: list[Fold], progress: Progress | None
-) -> list[list[Callable[[], Model]]]:
+) -> list[FittedPath]:
     try:
         weightings = [as_weights(fold.training_weights(), trainer.n_rows) for fold in folds]
         return trainer.fit_paths(path, weightings, progress=progress)
     except ValueError as error:
         if len(folds) == 1:
-            return [[partial(_raise, error.with_traceback(None))] * len(path)]
+            return [FittedPath(trainer.X, [error.with_traceback(None)] * len(path))]
     # One bad fold, with a single class for instance, must not take the others with it.
     return [_fit_folds(trainer, path, [fold], None)[0] for fold in folds]
-
-
-def _raise(error: Exception) -> Model:
-    raise error
 
 
 def _judge(trial: Trial, build: Callable[[], Model], fold: Fold, scorer: Scorer) -> Trial:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,12 @@ from widemargin.core.inputs import (
     as_weights,
     count_rows,
     encode_labels,
-    take_rows,
 )
 from widemargin.core.kernels import as_kernel_input, choose_kernel, training_kernel
 from widemargin.core.model import Model
 from widemargin.core.pairs import pair_classes
 from widemargin.core.parameters import Parameters
+from widemargin.core.path import FittedPath, with_vectors
 from widemargin.core.runtime import thread_count
 from widemargin.core.weights import (
     ClassWeight,
@@ -125,19 +125,22 @@ class Trainer:
         sample_weights: Sequence[Floats],
         *,
         progress: Progress | None = None,
-    ) -> list[list[Callable[[], Model]]]:
+    ) -> list[FittedPath]:
         """For each set of sample weights, the models along the path, each started from the last.
 
-        A row of weight zero has no part in a model. All the fits share kernel values. Each model
-        comes as a function that builds it, so that only one at a time need hold its support
-        vectors, and one that failed raises without losing the others.
+        A row of weight zero has no part in a model. All the fits share kernel values.
         """
         if len(path) * len(sample_weights) > 1:
             self.share_kernel_values()
         results = iter(self._solve(path, sample_weights, None, None, progress))
-        return [
-            [partial(self._model, step, next(results)) for step in path] for _ in sample_weights
-        ]
+
+        def attempt(step: Parameters) -> Model | ValueError:
+            try:
+                return self._model(step, next(results))
+            except ValueError as error:
+                return error.with_traceback(None)  # whose frames would keep the kernel alive
+
+        return [FittedPath(self.X, [attempt(step) for step in path]) for _ in sample_weights]
 
     def share_kernel_values(self) -> None:
         """Ahead of many fits, compute the kernel matrix once, if that pays and fits the cache."""
@@ -167,7 +170,7 @@ class Trainer:
         (result,) = self._solve([parameters], [self.sample_weight], guess, folds, progress)
         if progress is not None:  # the solver's last call carried an earlier gap
             progress(len(result["gaps"]), len(result["gaps"]), float(result["gaps"].max()))
-        return self._model(parameters, result), result["held_out"]
+        return with_vectors(self._model(parameters, result), self.X), result["held_out"]
 
     def _guess(self, start: Model) -> tuple[Floats, float] | None:
         """Every row's coefficients, and the C that they were for."""
@@ -216,6 +219,7 @@ class Trainer:
         )
 
     def _model(self, parameters: Parameters, result: dict[str, Any]) -> Model:
+        """The solver's result as a model, so far without its support vectors."""
         report = Report(
             *(result[name] for name in ("gaps", "objectives", "squared_norms", "steps", "stops"))
         )
@@ -233,14 +237,13 @@ class Trainer:
             spare = parameters.tol * np.minimum(1, np.abs(intercept)) - report.gaps
             rounding = np.minimum(_ROUNDING * np.abs(intercept), spare / 4)
             intercept = intercept + report.gaps / 2 + rounding
-        precomputed = self.kernel.name == "precomputed"
         return Model(
             parameters=parameters,
             kernel=self.kernel,
             training_shape=tuple(getattr(self.X, "shape", (self.n_rows,))),
             classes=self.classes,
             support=support,
-            support_vectors=np.empty((0, 0)) if precomputed else take_rows(self.X, support),
+            support_vectors=np.empty((0, 0)),
             n_support=result["support_sizes"],
             dual_coef=result["coefficients"],
             intercept=intercept,
