@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <type_traits>
+#include <utility>
 
 namespace widemargin {
 namespace {
@@ -31,46 +32,68 @@ double to_all_orders(double first_order) {
   return first_order < 0.04 ? 1.1 * first_order : kInfinity;
 }
 
-struct Survey {
-  std::vector<double> mean;
-  double entries = 0;       // non-zeros per row
-  double norm = 0;          // mean norm about the origin
-  double centred_norm = 0;  // and about the mean
-};
-
-Survey survey(const Matrix& data, bool l1) {
-  Survey result;
-  result.mean.resize(data.width);
+// Calls use(value, column) for the stored values of some evenly spread rows; returns their number.
+template <class Use>
+std::size_t for_each_sampled(const Matrix& data, Use&& use) {
   const auto affordable = static_cast<std::size_t>(kSampleValues / (1 + data.stored_per_row()));
   const std::size_t count =
       std::min(std::clamp(affordable, kSampleRows / 16, kSampleRows), data.height);
-  const double share = count ? 1 / static_cast<double>(count) : 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    data.visit_row(i * data.height / count, [&](auto row) {
+      for (std::size_t k = 0; k < row.size; ++k) use(double{row.values[k]}, row.column(k));
+    });
+  }
+  return count;
+}
+
+// How the rows look from some centre.
+struct Outlook {
+  std::vector<double> centre;  // empty for the origin
+  double entries = 0;          // non-zeros per row, unless that is the mean of sparse rows
+  double norm = 0;             // on average
+
+  bool is_sparse(std::size_t width) const {
+    return kSparseEntryCost * (entries + 2) < static_cast<double>(width);
+  }
+};
+
+Outlook look_from(std::vector<double> centre, const Matrix& data, bool l1) {
   const auto term = [l1](double x) { return l1 ? std::abs(x) : x * x; };
-  const auto for_each_value = [&](auto&& use) {
-    for (std::size_t i = 0; i < count; ++i) {
-      data.visit_row(i * data.height / count, [&](auto row) {
-        for (std::size_t k = 0; k < row.size; ++k) use(row.values[k], result.mean[row.column(k)]);
-      });
-    }
-  };
   double entries = 0;
   double norm = 0;
-  for_each_value([&](double x, double& mean) {
-    mean += share * x;
-    entries += x != 0 ? 1 : 0;
-    norm += term(x);
+  const std::size_t count = for_each_sampled(data, [&](double x, std::size_t column) {
+    const double offset = centre.empty() ? 0 : centre[column];
+    entries += x != offset ? 1 : 0;
+    norm += term(x - offset) - (data.is_sparse() ? term(offset) : 0);
   });
-  double centred = 0;
-  for_each_value([&](double x, double mean) {
-    centred += term(x - mean) - (data.is_sparse() ? term(mean) : 0);
-  });
-  result.centred_norm = share * centred;
+  const double share = count ? 1 / static_cast<double>(count) : 0;
+  norm *= share;
   if (data.is_sparse()) {
-    for (const double mean : result.mean) result.centred_norm += term(mean);
+    for (const double offset : centre) norm += term(offset);
   }
-  result.entries = data.is_sparse() ? data.stored_per_row() : share * entries;
-  result.norm = share * norm;
-  return result;
+  return {std::move(centre), data.is_sparse() ? data.stored_per_row() : share * entries, norm};
+}
+
+std::vector<double> column_means(const Matrix& data) {
+  std::vector<double> means(data.width);
+  // A power of two, so that the sum cannot overflow.
+  constexpr double kShare = 1.0 / kSampleRows;
+  const std::size_t count =
+      for_each_sampled(data, [&](double x, std::size_t column) { means[column] += kShare * x; });
+  for (double& mean : means) mean /= kShare * static_cast<double>(std::max<std::size_t>(count, 1));
+  return means;
+}
+
+// For each column of dense rows, the value that most of them hold, if there is one (Boyer and
+// Moore's vote), and otherwise any of their values.
+std::vector<double> column_majorities(const Matrix& data) {
+  std::vector<double> leaders(data.width);
+  std::vector<double> leads(data.width);
+  for_each_sampled(data, [&](double x, std::size_t column) {
+    leaders[column] = leads[column] == 0 ? x : leaders[column];
+    leads[column] += leaders[column] == x ? 1 : -1;
+  });
+  return leaders;
 }
 
 }  // namespace
@@ -81,27 +104,35 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
   if (const double absorbed = multiplier<float>(); absorbed > 0) {
     float32_gamma_ = kernel_.gamma / absorbed / (uses_l1_norm() ? 1 : absorbed);
   }
-  Survey rows = survey(data, uses_l1_norm());
+  const Outlook plain = look_from({}, data, uses_l1_norm());
   const bool centres =
       kernel.uses_distance() || (kernel.type == KernelType::linear && role == Role::zero_sum_rows);
+  Outlook centred = centres ? look_from(column_means(data), data, uses_l1_norm()) : plain;
   const bool cancels = kernel.uses_distance()
-                           ? kernel.gamma * rows.norm > kLargestTypicalNorm
-                           : centres && rows.norm > kLargestTypicalNorm * rows.centred_norm;
+                           ? kernel.gamma * plain.norm > kLargestTypicalNorm
+                           : centres && plain.norm > kLargestTypicalNorm * centred.norm;
   const auto width = static_cast<double>(width_);
-  const bool may_be_dense = !data.is_sparse() || width <= kLargestInflation * (rows.entries + 1) ||
+  const bool may_be_dense = !data.is_sparse() || width <= kLargestInflation * (plain.entries + 1) ||
                             width * static_cast<double>(data.height) <= kSmallMatrix;
-  sparse_ = (kSparseEntryCost * (rows.entries + 2) < width && !(cancels && may_be_dense)) ||
+  sparse_ = (plain.is_sparse(width_) && !(cancels && may_be_dense)) ||
             (role == Role::weights && data.is_sparse());
-  entries_per_row_ = sparse_ ? rows.entries : width;
-  const bool centred = centres && !sparse_;
-  if (centred) centre_ = std::move(rows.mean);
-  typical_norm_ = kernel_.gamma * (centred ? rows.centred_norm : rows.norm);
+  if (sparse_) centred = plain;
+  // Scaling gives the zeros of each column one other value, from which the rows are sparse again.
+  if (!sparse_ && kernel.uses_distance() && !data.is_sparse() && width_ >= kProductWidth) {
+    Outlook usual = look_from(column_majorities(data), data, uses_l1_norm());
+    sparse_ = usual.is_sparse(width_) && kernel.gamma * usual.norm <= kLargestTypicalNorm;
+    if (sparse_) centred = std::move(usual);
+  }
+  entries_per_row_ = sparse_ ? centred.entries : width;
+  centre_ = std::move(centred.centre);
+  typical_norm_ = kernel_.gamma * centred.norm;
   by_norms_ = kernel.uses_distance() &&
               (sparse_ || (kernel.type == KernelType::rbf && width_ >= kProductWidth &&
                            typical_norm_ <= kLargestTypicalNorm));
-  // float64 reads the caller's rows as they are, unless a product of them would cancel.
-  centres_float64_ = centred && cancels && (by_norms_ || !kernel.uses_distance());
-  float64_norm_ = centres_float64_ ? typical_norm_ : kernel_.gamma * rows.norm;
+  // float64 reads the caller's dense rows as they are, unless a product of them would cancel.
+  centres_float64_ =
+      !centre_.empty() && (sparse_ || (cancels && (by_norms_ || !kernel.uses_distance())));
+  float64_norm_ = centres_float64_ ? typical_norm_ : kernel_.gamma * plain.norm;
 }
 
 template <class T>

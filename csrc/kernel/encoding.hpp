@@ -10,8 +10,9 @@
 namespace widemargin {
 
 // How a data set's rows are presented to the vector loops, and how accurate that makes the kernel
-// values. It follows the values, not the container: mostly-zero arrays are encoded as sparse rows,
-// and well-filled CSR matrices as dense ones.
+// values. It follows the values, not the container: arrays that are mostly zero, or for a distance
+// mostly one value in each column, are encoded as sparse rows, and well-filled CSR matrices as
+// dense ones.
 class Encoding {
  public:
   enum class Role : std::uint8_t {

@@ -67,13 +67,22 @@ simd::Rows<T> FeatureGram<T>::encoded(Indices rows) const {
 template <class T>
 template <class Use>
 void FeatureGram<T>::sweep(Indices packed, const double* weights, Indices streamed,
-                           Workers& workers, Use&& use) const {
+                           Workers& workers, Use&& use) {
   if (streamed.empty()) return;
+  panels_.lend([&](std::vector<Panel<T>>& panels) {
+    sweep(panels, packed, weights, streamed, workers, use);
+  });
+}
+
+template <class T>
+template <class Use>
+void FeatureGram<T>::sweep(std::vector<Panel<T>>& panels, Indices packed, const double* weights,
+                           Indices streamed, Workers& workers, Use&& use) const {
   const std::size_t capacity = Panel<T>::capacity(encoding_);
   const std::size_t pass = Panel<T>::rows_per_pass(encoding_);
   const std::size_t panel_bytes = Panel<T>::bytes(encoding_);
   const std::size_t batch = std::max<std::size_t>(2, kBatchBytes / panel_bytes) * capacity;
-  std::vector<Panel<T>> panels(divide_up(std::min(batch, packed.size()), capacity));
+  panels.resize(std::max(panels.size(), divide_up(std::min(batch, packed.size()), capacity)));
   for (std::size_t start = 0; start < packed.size(); start += batch) {
     const std::size_t size = std::min(batch, packed.size() - start);
     const std::size_t count = divide_up(size, capacity);

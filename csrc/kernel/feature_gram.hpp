@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/matrix.hpp"
+#include "base/pool.hpp"
 #include "kernel/encoding.hpp"
 #include "kernel/gram.hpp"
 #include "kernel/panel.hpp"
@@ -22,8 +23,10 @@ class FeatureGram : public Gram<T> {
   const typename Gram<T>::Traits& traits() const override { return traits_; }
 
   double largest_norm() const { return largest_norm_; }
-  // The encoded rows if they are kept, else the caller's.
-  Matrix stored_rows() const { return keeps_points_ ? points_.matrix() : data_; }
+  // The encoded rows if they are kept and not centred, else the caller's.
+  Matrix stored_rows() const {
+    return keeps_points_ && encoding_.centre<T>().empty() ? points_.matrix() : data_;
+  }
 
  protected:
   typename Gram<T>::Traits& editable_traits() { return traits_; }
@@ -35,14 +38,17 @@ class FeatureGram : public Gram<T> {
   // Calls use(panel, its first index in `packed`, rows, their first index in `streamed`) for every
   // panel and pass of rows, each row meeting the panels in order.
   template <class Use>
-  void sweep(Indices packed, const double* weights, Indices streamed, Workers& workers,
-             Use&& use) const;
+  void sweep(Indices packed, const double* weights, Indices streamed, Workers& workers, Use&& use);
+  template <class Use>
+  void sweep(std::vector<Panel<T>>& panels, Indices packed, const double* weights, Indices streamed,
+             Workers& workers, Use&& use) const;
 
   Matrix data_;
   const Encoding& encoding_;
   simd::Formula<T> formula_;
   bool keeps_points_;
   Points<T> points_;
+  Pool<std::vector<Panel<T>>> panels_;
   double largest_norm_ = 0;
   typename Gram<T>::Traits traits_;
 };

@@ -81,27 +81,31 @@ void Panel<T>::pack(const simd::Rows<T>& rows) {
 
 template <class T>
 void Panel<T>::pack_sparse(const simd::Rows<T>& rows) {
-  const auto for_each_entry = [&](auto&& use) {
-    for (std::size_t lane = 0; lane < count_; ++lane) {
-      const std::size_t row = row_number(rows, lane);
-      for (std::int64_t k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k) {
-        use(lane, rows.columns[k], rows.values[k]);
-      }
-    }
-  };
+  std::size_t entries = 0;
+  for (std::size_t lane = 0; lane < count_; ++lane) {
+    const std::int64_t* const bounds = rows.offsets + row_number(rows, lane);
+    entries += bounds[1] - bounds[0];
+    __builtin_prefetch(rows.columns + bounds[0]);
+    __builtin_prefetch(rows.values + bounds[0]);
+  }
+  const std::size_t lanes = lanes_;
+  T* const values = values_.reserve((std::min(entries, rows.width) + 1) * lanes);
+  std::fill_n(values, lanes, T{0});
   columns_.clear();
   const SlotMap map(rows.width, columns_);
   Index* const slots = map.slots();
-  for_each_entry([&](std::size_t, Index column, T) {
-    if (slots[column] != 0) return;
-    columns_.push_back(column);
-    slots[column] = static_cast<Index>(columns_.size());
-  });
-  const std::size_t size = (columns_.size() + 1) * lanes_;
-  std::fill_n(values_.reserve(size), size, T{0});
-  for_each_entry([&](std::size_t lane, Index column, T value) {
-    values_[slots[column] * lanes_ + lane] = value;
-  });
+  for (std::size_t lane = 0; lane < count_; ++lane) {
+    const std::int64_t* const bounds = rows.offsets + row_number(rows, lane);
+    for (std::int64_t k = bounds[0]; k < bounds[1]; ++k) {
+      Index& slot = slots[rows.columns[k]];
+      if (slot == 0) {
+        columns_.push_back(rows.columns[k]);
+        slot = static_cast<Index>(columns_.size());
+        std::fill_n(values + slot * lanes, lanes, T{0});
+      }
+      values[slot * lanes + lane] = rows.values[k];
+    }
+  }
 }
 
 template <class T>

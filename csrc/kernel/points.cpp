@@ -31,6 +31,16 @@ void encode_dense(RowView<S> row, std::span<const double> centre, double multipl
   }
 }
 
+// Calls `visitor` with row i less the centre.
+template <class Visitor>
+auto visit_centred(const Matrix& data, Index i, std::span<const double> centre, Visitor&& visitor) {
+  if (centre.empty()) return data.visit_row(i, visitor);
+  thread_local Buffer<double> storage;
+  const std::span<double> centred(storage.reserve(centre.size()), centre.size());
+  data.visit_row(i, [&](auto row) { encode_dense(row, centre, 1, centred); });
+  return visitor(RowView<double>{centred.data(), nullptr, centred.size()});
+}
+
 // Keeps the row's non-zeros, of which there are out.size().
 template <class T, class S>
 void encode_sparse(RowView<S> row, double multiplier, std::span<T> out, Index* columns) {
@@ -57,11 +67,12 @@ template <class Over>
 void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encoding, Over&& over) {
   count_ = rows.size();
   width_ = encoding.width();
+  const std::span<const double> centre = encoding.centre<T>();
   offsets_.assign(encoding.is_sparse() ? count_ + 1 : 0, 0);
   if (encoding.is_sparse()) {
     over([&](std::size_t begin, std::size_t end) {
       for (std::size_t i = begin; i < end; ++i) {
-        offsets_[i + 1] = data.visit_row(rows[i], [](auto row) {
+        offsets_[i + 1] = visit_centred(data, rows[i], centre, [](auto row) {
           return static_cast<std::int64_t>(
               sum_of(row.size, [&](std::size_t k) { return row.values[k] != 0 ? 1.0 : 0.0; }));
         });
@@ -72,7 +83,6 @@ void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encodin
   }
   if (!borrowed_) values_.reserve(encoding.is_sparse() ? offsets_.back() : count_ * width_);
   norms_.reserve(count_);
-  const std::span<const double> centre = encoding.centre<T>();
   const double multiplier = encoding.multiplier<T>();
   over([&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
@@ -82,13 +92,13 @@ void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encodin
         continue;
       }
       const std::span<T> out(values_.data() + start, entries(i));
-      data.visit_row(rows[i], [&](auto row) {
-        if (offsets_.empty()) {
-          encode_dense(row, centre, multiplier, out);
-        } else {
+      if (offsets_.empty()) {
+        data.visit_row(rows[i], [&](auto row) { encode_dense(row, centre, multiplier, out); });
+      } else {
+        visit_centred(data, rows[i], centre, [&](auto row) {
           encode_sparse(row, multiplier, out, columns_.data() + start);
-        }
-      });
+        });
+      }
       norms_[i] = norm_of<T>(out, encoding.uses_l1_norm());
     }
   });

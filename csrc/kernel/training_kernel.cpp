@@ -12,7 +12,9 @@
 namespace widemargin {
 namespace {
 
-constexpr double kReadNanoseconds = 0.4;          // for a value from a table in memory
+constexpr double kReadNanoseconds = 0.4;  // for a value from a table in memory
+// Quicker values than this are not worth a table, though that would also spare most catching up.
+constexpr double kCheapestTabulated = 0.3;
 constexpr std::size_t kMostRowsHeldWhole = 2048;  // 32 MB
 // Kernel values up to the square of this leave the solver's sums and products room to spare.
 constexpr double kLargestSize = 1e75;
@@ -132,7 +134,7 @@ std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
   const std::size_t n = rows();
   const std::size_t stride = round_up(n, simd::kBlockStep) | simd::kBlockStep;
   if (!fast_ || tabulated_ || n * stride > bytes / sizeof(float) ||
-      fast_->traits().nanoseconds_per_value < kReadNanoseconds) {
+      fast_->traits().nanoseconds_per_value < kCheapestTabulated) {
     return 0;
   }
   fill_rounded(*exact_, row_starts(table_.reserve(n * stride), n, stride), workers);

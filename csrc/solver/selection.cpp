@@ -176,7 +176,8 @@ std::vector<Index> Selector::choose(const Extremes& extremes) {
 // together.
 void Selector::learn(std::int64_t steps) {
   if (std::cmp_greater(steps, chosen_.size())) most_kept_ = std::min(2 * most_kept_, kMostKept);
-  if (std::cmp_less(4 * steps, chosen_.size())) most_kept_ = std::max(most_kept_ / 2, kFewestKept);
+  if (std::cmp_less(4 * steps, chosen_.size()))
+    most_kept_ = std::max(most_kept_ / 2, (std::size_t)kFewestKept);
 }
 
 }  // namespace widemargin

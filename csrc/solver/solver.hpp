@@ -4,14 +4,20 @@
 #include <variant>
 #include <vector>
 
+#include "base/buffer.hpp"
 #include "base/workers.hpp"
 #include "kernel/cached_gram.hpp"
 #include "kernel/training_kernel.hpp"
 #include "solver/options.hpp"
 #include "solver/problem.hpp"
-#include "solver/workspace.hpp"
 
 namespace widemargin {
+
+// A solver's large buffers.
+struct Workspace {
+  Buffer<std::byte> cache;
+  Buffer<std::byte> block;
+};
 
 struct Outcome {
   Stop stop = Stop::converged;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/pool.hpp"
 #include "base/turns.hpp"
 #include "svm/pairs.hpp"
 
@@ -305,7 +306,7 @@ class Training {
   std::vector<std::vector<Index>> members_;  // of each class
   std::vector<TrainedModel> models_;
   std::vector<std::vector<Entry>> entries_;  // of each model's pairs
-  WorkspacePool workspaces_;
+  Pool<Workspace> workspaces_;
 };
 
 }  // namespace
