@@ -81,8 +81,9 @@ def test_a_stopped_peer_bounds_the_ratio_only_when_none_finished(results):
     assert "Fit: > 4.0× in geometric mean over 2 of 2 workloads; least 2.00×" in report(results)
 
 
-def test_serial_share_inverts_amdahls_law():
-    assert serial_share(1 / (0.1 + 0.9 / 8), 8) == pytest.approx(0.1)
+def test_serial_share_counts_the_work_that_had_no_help():
+    # Of 10 s of work, 2 s are serial, and seven helpers take 7 s off the other 8 s.
+    assert serial_share(seconds=3, gained=7, threads=8) == pytest.approx(0.2)
 
 
 def test_saved_results_report_the_same(results, tmp_path):

@@ -18,6 +18,7 @@ constexpr auto kPollInterval = std::chrono::milliseconds(30);
 constexpr int kInnermost = std::numeric_limits<int>::max();
 
 thread_local int current_depth = 0;
+std::atomic<std::chrono::steady_clock::rep> total_gained{0};
 
 // Unwinds the helpers once the real failure has been recorded for the caller.
 struct Cancelled {};
@@ -55,6 +56,11 @@ Workers::Workers(int threads, std::function<void()> poll)
 Workers::~Workers() {
   closing_ = true;
   for (std::thread& helper : helpers_) helper.join();
+  total_gained += gained_;
+}
+
+double Workers::seconds_gained() {
+  return std::chrono::duration<double>(Clock::duration(total_gained)).count();
 }
 
 void Workers::for_tasks(std::size_t count, double nanoseconds,
@@ -124,10 +130,12 @@ void Workers::run(Loop& loop, bool share) {
     const std::scoped_lock lock(mutex_);
     std::erase(open_loops_, &loop);
   }
+  const Clock::time_point drained = Clock::now();
   for (Backoff idle; loop.guests > 0;) {
     poll_if_due();
-    loop.depth != kInnermost&& help(loop.depth) ? idle.reset() : idle.wait();
+    (loop.depth != kInnermost && help(loop.depth)) ? idle.reset() : idle.wait();
   }
+  gained_ -= (Clock::now() - drained).count();
   checkpoint();
 }
 
@@ -160,8 +168,10 @@ bool Workers::help(int deeper_than) {
     loop = *found;
     ++loop->guests;
   }
+  const Clock::time_point joined = Clock::now();
   drain(*loop);
   --loop->guests;
+  gained_ += (Clock::now() - joined).count();
   return true;
 }
 

@@ -34,6 +34,10 @@ class Workers {
   void for_ranges(std::size_t size, std::size_t grain, double nanoseconds_each,
                   const std::function<void(std::size_t, std::size_t)>& body);
 
+  // Over all finished calls: the time that helpers spent in loops, less the time that any thread
+  // waited inside one. Added to the calls' own duration, it gives all the time spent working.
+  static double seconds_gained();
+
   // Throws if the call was cancelled or another thread failed.
   void checkpoint();
 
@@ -60,6 +64,7 @@ class Workers {
   std::vector<Loop*> open_loops_;
   std::exception_ptr failure_;
   std::atomic<int> unclaimed_loops_{0};
+  std::atomic<Clock::rep> gained_{0};
   std::atomic<bool> failed_{false};
   std::atomic<bool> closing_{false};
 };

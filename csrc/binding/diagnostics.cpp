@@ -72,6 +72,7 @@ void bind_diagnostics(py::module_& module) {
   module.def("kernel_block", kernel_block, "kernel"_a, "rows"_a, "columns"_a, "float32"_a);
   module.def("kernel_sums", kernel_sums, "kernel"_a, "sources"_a, "weights"_a, "targets"_a,
              "float32"_a, "threads"_a);
+  module.def("seconds_gained", Workers::seconds_gained);
   module.def("replay_lru", replay_lru, "capacity"_a, "keys"_a);
 }
 

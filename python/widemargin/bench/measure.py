@@ -14,6 +14,7 @@ from joblib import parallel_config
 from scipy.sparse import csr_array, issparse
 from sklearn.metrics import accuracy_score, r2_score
 
+from widemargin import _native
 from widemargin.bench.contenders import (
     LIBLINEAR,
     OURS,
@@ -27,8 +28,10 @@ from widemargin.bench.datasets import Dataset
 from widemargin.bench.floor import kernel_pass_seconds
 from widemargin.bench.kkt import Gram, kkt_gap, pair_coefficients
 from widemargin.bench.machine import proc_field
+from widemargin.bench.results import serial_share
 from widemargin.bench.workloads import Workload
 from widemargin.core import Csr, Kernel
+from widemargin.core.runtime import default_threads
 
 Figures = dict[str, Any]
 
@@ -135,8 +138,12 @@ def measure(
     warm_up(contender, workload, issparse(data.X_train))
     sleep(SETTLE_SECONDS)
 
+    fits: list[tuple[float, float]] = []  # each one's time, and the time that helpers gained it
+
     def fit() -> None:
-        model.fit(data.X_train, data.y_train, **weights)
+        gained = _native.seconds_gained()
+        seconds = timed(lambda: model.fit(data.X_train, data.y_train, **weights))
+        fits.append((seconds, _native.seconds_gained() - gained))
 
     # With threads, a parallel search starts no processes and its memory is counted.
     backend = parallel_config(backend="threading") if workload.grid else nullcontext()
@@ -153,6 +160,8 @@ def measure(
                 {str(w.message) for w in caught or [] if "Convergence" in w.category.__name__}
             ),
         }
+    if contender == OURS and default_threads() > 1:
+        yield {"serial_share": serial_share(*min(fits), default_threads())}
 
     with suppress(UnsupportedError):
         yield from measure_prediction(model, workload, data, predict_limit)

@@ -11,7 +11,6 @@ from widemargin.bench.results import (
     Ratio,
     Results,
     mean_ratio,
-    serial_share,
     speed_up,
 )
 
@@ -105,11 +104,12 @@ def check_row(outcome: Outcome) -> Row:
 def variant_row(outcome: Outcome, threads: int) -> Row:
     absent = Measurement()
     gain = speed_up(outcome.ours, outcome.own.get("one-thread", absent))
+    share = outcome.ours.serial_share
     return {
         "Workload": outcome.workload.name,
         "Fit speed-up with AVX2": number(outcome.ratio("fit", "avx2")),
         f"{threads} threads against one": number(gain),
-        "Serial share": f"{serial_share(gain.value, threads):.0%}" if gain and threads > 1 else "",
+        "Serial share": f"{share:.0%}" if gain and share is not None else "",
         "Cost of probabilities": number(
             speed_up(outcome.own.get("no-probability", absent), outcome.ours)
         ),

@@ -32,6 +32,7 @@ class Measurement:
     support_vectors: int | None = None
     floor_values: int | None = None
     floor: float | None = None
+    serial_share: float | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -57,9 +58,12 @@ def mean_ratio(ratios: Sequence[Ratio]) -> Ratio:
     return Ratio(geometric_mean(r.value for r in ratios), any(r.is_lower_bound for r in ratios))
 
 
-def serial_share(gain: float, threads: int) -> float:
-    """Amdahl's law, 1 / gain = s + (1 − s) / threads, solved for s."""
-    return (threads / gain - 1) / (threads - 1)
+def serial_share(seconds: float, gained: float, threads: int) -> float:
+    """The share of a job's work that had no help, given the time that helpers took off it.
+
+    With serial work S and shared work P, seconds = S + P / threads and seconds + gained = S + P.
+    """
+    return 1 - gained * threads / (threads - 1) / (seconds + gained)
 
 
 @dataclass
