@@ -177,7 +177,7 @@ std::vector<Index> Selector::choose(const Extremes& extremes) {
 void Selector::learn(std::int64_t steps) {
   if (std::cmp_greater(steps, chosen_.size())) most_kept_ = std::min(2 * most_kept_, kMostKept);
   if (std::cmp_less(4 * steps, chosen_.size()))
-    most_kept_ = std::max(most_kept_ / 2, (std::size_t)kFewestKept);
+    most_kept_ = std::max(most_kept_ / 2, kFewestKept);
 }
 
 }  // namespace widemargin
