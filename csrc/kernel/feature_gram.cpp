@@ -86,7 +86,7 @@ void FeatureGram<T>::sweep(std::vector<Panel<T>>& panels, Indices packed, const 
   for (std::size_t start = 0; start < packed.size(); start += batch) {
     const std::size_t size = std::min(batch, packed.size() - start);
     const std::size_t count = divide_up(size, capacity);
-    const double pack_each = static_cast<double>(capacity) * (2 + encoding_.entries_per_row()) +
+    const double pack_each = static_cast<double>(capacity) * (10 + encoding_.entries_per_row() * (encoding_.is_sparse() ? 4 : 1)) +
                              static_cast<double>(panel_bytes) / 50;
     workers.for_ranges(count, 1, pack_each, [&](std::size_t begin, std::size_t end) {
       for (std::size_t p = begin; p < end; ++p) {

@@ -19,6 +19,11 @@ constexpr std::size_t kLargestBlockBytes = 24'000'000;
 static_assert(kLargestBlockBytes / sizeof(float) <
               (simd::kLargestBlock - 32) * (simd::kLargestBlock - 32));
 
+// The more scores there are to update, the more a round should have to show for the pass.
+std::size_t fresh_if_cheap(std::size_t active) {
+  return std::clamp(round_up(active / 4, 64), kFresh, 2 * kFresh);
+}
+
 // Each variable that is tried costs a whole row, but each batch of rows costs a pass over the data.
 std::size_t fresh_if_costly(std::size_t variables) {
   return std::clamp(round_up(variables / 24, 64), kFresh / 2, 2 * kFresh);
@@ -44,6 +49,7 @@ void Selector::keep_free_variables() {
 }
 
 Extremes Selector::scan(Workers& workers) {
+  if (samples_) fresh_ = fresh_if_cheap(active_.size());
   Extremes extremes;
   for (std::size_t group = 0; group < problem_.groups(); ++group) {
     const simd::Scores scores = active_.scores(group);
