@@ -34,6 +34,20 @@ inline std::vector<Index> index_range(std::size_t begin, std::size_t end) {
   return indices;
 }
 
+// The numbers below `size` that pass the test. There is no branch on it, which could not be
+// predicted.
+template <class Test>
+std::vector<Index> indices_where(std::size_t size, Test&& test) {
+  std::vector<Index> indices(size);
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    indices[count] = static_cast<Index>(i);
+    count += static_cast<std::size_t>(test(i));
+  }
+  indices.resize(count);
+  return indices;
+}
+
 // 0 … size − 1, in runs of neighbours, in an order of which every stretch is evenly spread: a fair
 // sample even of sorted data.
 inline std::vector<Index> spread_order(std::size_t size, std::size_t run = 1) {

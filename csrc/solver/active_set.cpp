@@ -83,7 +83,7 @@ simd::Scores ActiveSet::scores(std::size_t group) const {
 template <class T>
 void ActiveSet::move(Indices positions, std::span<const double> values, Gram<T>& gram,
                      Workers& workers) {
-  Changes changes(problem_);
+  Changes changes(problem_, positions.size());
   for (std::size_t i = 0; i < positions.size(); ++i) {
     const Index v = variables_[positions[i]];
     double& a = iterate_.a[v];
@@ -119,43 +119,33 @@ std::size_t ActiveSet::estimate_busy(const Extremes& extremes) const {
 }
 
 std::vector<Index> ActiveSet::busy(const Extremes& extremes) const {
-  std::vector<Index> positions(size());
-  std::size_t count = 0;
-  for (std::size_t position = 0; position < size(); ++position) {
-    positions[count] = static_cast<Index>(position);
-    count += is_idle(position, extremes) ? 0 : 1;
-  }
-  positions.resize(count);
-  return positions;
+  return indices_where(size(), [&](std::size_t position) { return !is_idle(position, extremes); });
 }
 
 bool ActiveSet::shrink(const Extremes& extremes, std::size_t most_left) {
   if (const std::size_t left = estimate_busy(extremes); left == size() || left > most_left)
     return false;
 
-  std::vector<Index>& dropped = epochs_.emplace_back().dropped;
+  const std::vector<Index> kept = busy(extremes);
+  std::vector<Index>& dropped = epochs_.emplace_back().dropped =
+      indices_where(size(), [&](std::size_t position) { return is_idle(position, extremes); });
   ++drops_;
-  std::size_t kept = 0;
-  std::size_t kept_in_first_group = 0;
-  for (std::size_t position = 0; position < size(); ++position) {
-    const Index v = variables_[position];
-    if (is_idle(position, extremes)) {
-      dropped.push_back(v);
-      deactivate(position);
-      continue;
-    }
-    positions_[v] = static_cast<Index>(kept);
-    variables_[kept] = v;
-    rows_[kept] = rows_[position];
-    score_[kept] = score_[position];
-    rise_offset_[kept] = rise_offset_[position];
-    fall_offset_[kept] = fall_offset_[position];
-    ++kept;
-    if (position < split_) kept_in_first_group = kept;
+  for (Index& position : dropped) {
+    deactivate(position);
+    position = variables_[position];
   }
-  variables_.resize(kept);
-  rows_.resize(kept);
-  split_ = kept_in_first_group;
+  for (std::size_t to = 0; to < kept.size(); ++to) {
+    const Index from = kept[to];
+    positions_[variables_[from]] = static_cast<Index>(to);
+    variables_[to] = variables_[from];
+    rows_[to] = rows_[from];
+    score_[to] = score_[from];
+    rise_offset_[to] = rise_offset_[from];
+    fall_offset_[to] = fall_offset_[from];
+  }
+  variables_.resize(kept.size());
+  rows_.resize(kept.size());
+  split_ = std::ranges::lower_bound(kept, static_cast<Index>(split_)) - kept.begin();
   return true;
 }
 
@@ -179,7 +169,7 @@ Indices ActiveSet::admit(std::size_t count, Gram<T>& gram, Workers& workers) {
   const Indices batch = Indices(arrivals_).subspan(admitted_, count);
   if (count == 0) return batch;
   admitted_ += count;
-  Changes changes(problem_);
+  Changes changes(problem_, support_.size());
   for (const Index v : support_) changes.record(v, 0, iterate_.a[v]);
   catch_up(batch, changes, gram, workers);
   activate(batch);
@@ -201,7 +191,7 @@ void ActiveSet::restore(Gram<T>& gram, Workers& workers) {
       }
       then[place[v]] = {v, a};
     }
-    Changes changes(problem_);
+    Changes changes(problem_, then.size());
     for (const auto& [v, a] : then) changes.record(v, a, iterate_.a[v]);
     catch_up(epochs_.back().dropped, changes, gram, workers);
   }

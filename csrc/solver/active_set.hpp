@@ -31,6 +31,11 @@ class ActiveSet {
   // −1 for an inactive variable.
   Index position(Index variable) const { return positions_[variable]; }
   double score(std::size_t position) const { return score_[position]; }
+  Index row(std::size_t position) const { return rows_[position]; }
+  double rise(std::size_t position) const { return score_[position] + rise_offset_[position]; }
+  bool is_free_at(std::size_t position) const {
+    return rise_offset_[position] == fall_offset_[position];
+  }
   simd::Scores scores(std::size_t group) const;
 
   // Sets the variables at these positions, and updates every active score.

@@ -1,6 +1,7 @@
 #include "solver/block.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "simd/dispatch.hpp"
 #include "solver/newton.hpp"
@@ -49,7 +50,7 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
       size | simd::kBlockStep;  // not a power of two: rows share no cache sets
   std::vector<Index> rows(size);
   for (std::size_t t = 0; t < size; ++t) {
-    rows[t] = problem_.rows[active_.variable(positions_[t] < 0 ? positions[0] : positions_[t])];
+    rows[t] = active_.row(positions_[t] < 0 ? positions[0] : positions_[t]);
   }
   // Untouched pages are free, and growing in few leaps keeps the touched ones.
   const std::size_t bytes = size * stride * sizeof(T);
@@ -77,20 +78,22 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
                                 .high = high,
                                 .epsilon = problem_.epsilon / unit,
                                 .unit = unit};
+  // Short loops keep more of their cache misses in flight.
+  for (std::size_t t = 0; t < size; ++t) diagonal[t] = matrix[t * stride + t];
+  const std::array levels{extremes[0].level(), extremes[1].level()};
   for (std::size_t t = 0; t < size; ++t) {
-    diagonal[t] = matrix[t * stride + t];
     block.score[t] = 0;
     block.a[t] = low[t] = high[t] = 0;
     if (positions_[t] >= 0) {
       const Index v = active_.variable(positions_[t]);
-      const double level = extremes[problem_.group_of(v)].level();
+      const double level = levels[problem_.group_of(v)];
       block.score[t] = static_cast<T>((active_.score(positions_[t]) - level) / unit);
       block.a[t] = iterate_.a[v];
       low[t] = problem_.low[v];
       high[t] = problem_.high[v];
     }
-    simd::refresh_offsets(block, t);
   }
+  for (std::size_t t = 0; t < size; ++t) simd::refresh_offsets(block, t);
   return block;
 }
 
@@ -124,9 +127,13 @@ typename BlockSolver<T>::Result BlockSolver<T>::solve(Indices positions, const E
                                                       double goal, std::int64_t max_steps,
                                                       Workers& workers) {
   const simd::SmoBlock<T> block = load(positions, extremes, workers);
+  const std::vector<double> before(block.a, block.a + block.size);
   Result result = minimise(block, goal, max_steps, workers);
-  for (std::size_t t = 0; t < block.size; ++t) {
-    if (positions_[t] < 0 || block.a[t] == iterate_.a[active_.variable(positions_[t])]) continue;
+  const std::vector<Index> moved =
+      indices_where(block.size, [&](std::size_t t) { return block.a[t] != before[t]; });
+  result.positions.reserve(moved.size());
+  result.values.reserve(moved.size());
+  for (const Index t : moved) {
     result.positions.push_back(positions_[t]);
     result.values.push_back(block.a[t]);
   }

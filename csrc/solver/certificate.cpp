@@ -9,10 +9,10 @@ template <class T>
 RoundingLedger<T>::RoundingLedger(const Problem& problem, const Iterate& iterate,
                                   const Gram<T>& gram)
     : problem_(problem), traits_(gram.traits()), initial_a_(iterate.a) {
-  for (std::size_t v = 0; v < problem.size(); ++v) {
-    largest_p_ = std::max(largest_p_, std::abs(problem.p[v]));
-    if (iterate.a[v] != 0) count(v, iterate.a[v], 1);
-  }
+  largest_p_ = extreme_of(problem.size(), [&](std::size_t v) {
+                 return Extreme{std::abs(problem.p[v])};
+               }).rise;
+  for (const Index v : iterate.support()) count(v, iterate.a[v], 1);
 }
 
 template <class T>
@@ -40,10 +40,9 @@ double RoundingLedger<T>::noise_at(double size) const {
 // `a`. Each sum's rounding is new, and follows that sum's weights.
 template <class T>
 void RoundingLedger<T>::charge(Iterate& iterate, std::span<const double> summed_mass) const {
-  double net = 0;
-  for (std::size_t v = 0; v < problem_.size(); ++v) {
-    net += std::abs(iterate.a[v] - initial_a_[v]) * size(v);
-  }
+  const double net = sum_of(problem_.size(), [&](std::size_t v) {
+    return std::abs(iterate.a[v] - initial_a_[v]) * size(v);
+  });
   for (std::size_t v = 0; v < problem_.size(); ++v) {
     if (net > 0) iterate.doubt[v] += traits_.error[problem_.rows[v]] * net;
     iterate.doubt[v] += traits_.sum_error * size(v) * summed_mass[v];
@@ -68,12 +67,11 @@ Extremes extremes_within(const Problem& problem, const Iterate& iterate, Slack&&
   Extremes extremes;
   for (std::size_t group = 0; group < problem.groups(); ++group) {
     const auto [begin, end] = problem.group_range(group);
-    Extreme extreme;
-    for (std::size_t v = begin; v < end; ++v) {
-      extreme.include(iterate.score[v] + problem.rise_offset(v, iterate.a[v]) + slack(v),
-                      iterate.score[v] + problem.fall_offset(v, iterate.a[v]) - slack(v));
-    }
-    extremes[group] = extreme;
+    extremes[group] = extreme_of(end - begin, [&, first = begin](std::size_t k) {
+      const std::size_t v = first + k;
+      return Extreme{iterate.score[v] + problem.rise_offset(v, iterate.a[v]) + slack(v),
+                     iterate.score[v] + problem.fall_offset(v, iterate.a[v]) - slack(v)};
+    });
   }
   return extremes;
 }
@@ -82,18 +80,16 @@ Extremes extremes_within(const Problem& problem, const Iterate& iterate, Slack&&
 template <class Predicate>
 bool recompute(const Problem& problem, Iterate& iterate, Gram<double>& exact, Workers& workers,
                Predicate&& is_wanted) {
-  std::vector<Index> variables;
-  std::vector<Index> rows;
-  std::vector<double> scores;
-  for (std::size_t v = 0; v < problem.size(); ++v) {
-    if (!is_wanted(v)) continue;
-    variables.push_back(static_cast<Index>(v));
-    rows.push_back(problem.rows[v]);
-    scores.push_back(-problem.p[v]);
-  }
+  const std::vector<Index> variables = indices_where(problem.size(), is_wanted);
   workers.checkpoint();
   if (variables.empty()) return false;
-  Changes from_zero(problem);
+  std::vector<Index> rows(variables.size());
+  std::vector<double> scores(variables.size());
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    rows[i] = problem.rows[variables[i]];
+    scores[i] = -problem.p[variables[i]];
+  }
+  Changes from_zero(problem, problem.size());
   // Taken class by class, the partial sums, and so their rounding, would dwarf the result.
   for (const Index v : spread_order(problem.size())) from_zero.record(v, 0, iterate.a[v]);
   from_zero.add_to(scores.data(), rows, exact, workers);
@@ -152,7 +148,7 @@ void refresh_support(const Problem& problem, Iterate& iterate, const Gram<float>
     return;
   }
   recompute(problem, iterate, exact, workers, [&](std::size_t v) {
-    return iterate.a[v] != 0 && iterate.doubt[v] > kNegligibleShare * target;
+    return (iterate.a[v] != 0 ? iterate.doubt[v] : 0) > kNegligibleShare * target;
   });
 }
 

@@ -45,7 +45,7 @@ class Descent {
         start_(start.begin(), start.end()),
         ledger_(problem, iterate, gram),
         active_(problem, iterate, arrives_gradually()),
-        selector_(problem, iterate, active_, sizeof(T), gram.traits().worth_caching),
+        selector_(problem, active_, sizeof(T), gram.traits().worth_caching),
         block_(problem, iterate, active_, gram, means.block_storage) {
     workers_.checkpoint();
     if (is_cold_ && problem.sums[0] != 0) start_ = make_feasible(problem, iterate.a);
@@ -132,12 +132,14 @@ class Descent {
   // Variables take their starting values as they arrive, so a group's sum grows with its members.
   void welcome(Indices variables) {
     if (start_.empty()) return;
-    std::vector<Index> positions;
-    std::vector<double> values;
-    for (const Index v : variables) {
-      if (start_[v] == iterate_.a[v]) continue;
-      positions.push_back(active_.position(v));
-      values.push_back(start_[v]);
+    std::vector<Index> positions = indices_where(variables.size(), [&](std::size_t i) {
+      return start_[variables[i]] != iterate_.a[variables[i]];
+    });
+    std::vector<double> values(positions.size());
+    for (std::size_t i = 0; i < positions.size(); ++i) {
+      const Index v = variables[positions[i]];
+      positions[i] = active_.position(v);
+      values[i] = start_[v];
     }
     move(positions, values);
   }

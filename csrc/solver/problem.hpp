@@ -31,9 +31,9 @@ struct Extreme {
   double rise = -kNone;
   double fall = kNone;
 
-  void include(double other_rise, double other_fall) {
-    rise = std::max(rise, other_rise);
-    fall = std::min(fall, other_fall);
+  void include(Extreme other) {
+    rise = rise < other.rise ? other.rise : rise;
+    fall = other.fall < fall ? other.fall : fall;
   }
   double gap() const { return std::max(0.0, rise - fall); }
 
@@ -44,6 +44,18 @@ struct Extreme {
     return fall >= kNone ? rise : (rise + fall) / 2;
   }
 };
+
+// The extreme of term(0) … term(count − 1), in independent chains.
+template <class Term>
+Extreme extreme_of(std::size_t count, Term&& term) {
+  std::array<Extreme, 2> chains;
+  for (std::size_t k = 0; k < count; k += 2) {
+    chains[0].include(term(k));
+    chains[1].include(term(std::min(k + 1, count - 1)));
+  }
+  chains[0].include(chains[1]);
+  return chains[0];
+}
 
 struct Extremes : std::array<Extreme, 2> {
   double gap() const { return std::max(front().gap(), back().gap()); }
@@ -92,6 +104,10 @@ struct Iterate {
     is_solution &= factor == 1;
   }
 
+  std::vector<Index> support() const {
+    return indices_where(a.size(), [&](std::size_t v) { return a[v] != 0; });
+  }
+
   std::vector<double> a;
   std::vector<double> score;
   std::vector<double> doubt;  // a bound on each score's distance from its float64 value
@@ -101,17 +117,21 @@ struct Iterate {
 // Changes of some variables, as weights on rows of K that add up to the change of the scores.
 class Changes {
  public:
-  explicit Changes(const Problem& problem) : problem_(problem) {}
+  // There is room for `most` calls of `record`.
+  Changes(const Problem& problem, std::size_t most)
+      : problem_(problem), rows_(most), weights_(most) {}
 
   void record(std::size_t v, double before, double after) {
-    if (before == after) return;
-    rows_.push_back(problem_.rows[v]);
-    weights_.push_back(before - after);
+    rows_[count_] = problem_.rows[v];
+    weights_[count_] = before - after;
+    count_ += static_cast<std::size_t>(before != after);
   }
 
   // Returns Σ |weight| · size, which the sums' rounding is proportional to.
   template <class T>
   double add_to(double* scores, Indices rows, Gram<T>& gram, Workers& workers) {
+    rows_.resize(count_);
+    weights_.resize(count_);
     if (problem_.shares_rows) merge_shared_rows();
     if (!rows_.empty()) gram.add_sums(rows_, weights_, rows, scores, workers);
     const std::vector<double>& size = gram.traits().size;
@@ -125,6 +145,7 @@ class Changes {
   const Problem& problem_;
   std::vector<Index> rows_;
   std::vector<double> weights_;
+  std::size_t count_ = 0;
 };
 
 // The point nearest in spirit to `guess` that meets the constraints: clipped to the bounds, with

@@ -31,10 +31,9 @@ std::size_t fresh_if_costly(std::size_t variables) {
 
 }  // namespace
 
-Selector::Selector(const Problem& problem, const Iterate& iterate, const ActiveSet& active,
-                   std::size_t value_bytes, bool costly)
+Selector::Selector(const Problem& problem, const ActiveSet& active, std::size_t value_bytes,
+                   bool costly)
     : problem_(problem),
-      iterate_(iterate),
       active_(active),
       value_bytes_(value_bytes),
       fresh_(costly ? fresh_if_costly(problem.size()) : kFresh),
@@ -43,9 +42,8 @@ Selector::Selector(const Problem& problem, const Iterate& iterate, const ActiveS
       is_chosen_(problem.size()) {}
 
 void Selector::keep_free_variables() {
-  for (const Index v : active_.variables()) {
-    if (problem_.is_free(v, iterate_.a[v])) chosen_.push_back(v);
-  }
+  chosen_ = indices_where(active_.size(), [&](std::size_t at) { return active_.is_free_at(at); });
+  for (Index& v : chosen_) v = active_.variable(v);
 }
 
 Extremes Selector::scan(Workers& workers) {
@@ -62,8 +60,8 @@ Extremes Selector::scan(Workers& workers) {
     workers.for_ranges(count, 4 * simd::kBlockStep, each, [&](std::size_t begin, std::size_t end) {
       simd::loops().scan_buckets(scores, buckets, begin, end);
     });
-    Extreme& extreme = extremes[group];
-    for (std::size_t b = 0; b < count; ++b) extreme.include(buckets.rise[b], buckets.fall[b]);
+    extremes[group] =
+        extreme_of(count, [&](std::size_t b) { return Extreme{buckets.rise[b], buckets.fall[b]}; });
   }
   return extremes;
 }
@@ -89,7 +87,7 @@ std::vector<Index> Selector::all_busy(const Extremes& extremes) const {
 }
 
 bool Selector::take(Index variable) {
-  if (is_chosen_[variable] != 0 || active_.position(variable) < 0) return false;
+  if (is_chosen_[variable] != 0) return false;
   is_chosen_[variable] = 1;
   chosen_.push_back(variable);
   return true;
@@ -121,7 +119,7 @@ void Selector::take_violators(std::size_t group, const Extreme& extreme, std::si
   double count = 0;
   for (const Index v : Indices(chosen_).first(kept)) {
     if (problem_.group_of(v) != group) continue;
-    sum += active_.score(active_.position(v)) + problem_.rise_offset(v, iterate_.a[v]);
+    sum += active_.rise(active_.position(v));
     ++count;
   }
   const double level = count > 0 ? sum / count : extreme.level();
@@ -151,10 +149,13 @@ void Selector::take_violators(std::size_t group, const Extreme& extreme, std::si
 }
 
 std::vector<Index> Selector::choose(const Extremes& extremes) {
-  for (const Index v : std::exchange(chosen_, {})) {
-    if (chosen_.size() < most_kept_ && problem_.is_free(v, iterate_.a[v])) take(v);
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < chosen_.size() && kept < most_kept_; ++i) {
+    const Index v = chosen_[kept] = chosen_[i];
+    is_chosen_[v] = active_.position(v) >= 0 && active_.is_free_at(active_.position(v)) ? 1 : 0;
+    kept += is_chosen_[v];
   }
-  const std::size_t kept = chosen_.size();
+  chosen_.resize(kept);
   std::vector<Index> positions = all_busy(extremes);
   took_all_ = !positions.empty();
   if (took_all_) {
@@ -182,8 +183,7 @@ std::vector<Index> Selector::choose(const Extremes& extremes) {
 // together.
 void Selector::learn(std::int64_t steps) {
   if (std::cmp_greater(steps, chosen_.size())) most_kept_ = std::min(2 * most_kept_, kMostKept);
-  if (std::cmp_less(4 * steps, chosen_.size()))
-    most_kept_ = std::max(most_kept_ / 2, kFewestKept);
+  if (std::cmp_less(4 * steps, chosen_.size())) most_kept_ = std::max(most_kept_ / 2, kFewestKept);
 }
 
 }  // namespace widemargin

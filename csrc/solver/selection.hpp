@@ -20,8 +20,7 @@ namespace widemargin {
 class Selector {
  public:
   // `value_bytes` is the size of a kernel value, and `costly` says that rows of them are cached.
-  Selector(const Problem& problem, const Iterate& iterate, const ActiveSet& active,
-           std::size_t value_bytes, bool costly);
+  Selector(const Problem& problem, const ActiveSet& active, std::size_t value_bytes, bool costly);
 
   // Treats a start's free variables as recently worked on.
   void keep_free_variables();
@@ -46,7 +45,6 @@ class Selector {
                   double least, std::size_t count);
 
   const Problem& problem_;
-  const Iterate& iterate_;
   const ActiveSet& active_;
   std::size_t value_bytes_;
   std::size_t fresh_;

@@ -219,7 +219,7 @@ Fit Instance::interpret(const Iterate& iterate, const Outcome& outcome) const {
   }
   if (holds_both_parts) {
     Extreme joint = outcome.extremes[0];
-    joint.include(outcome.extremes[1].rise, outcome.extremes[1].fall);
+    joint.include(outcome.extremes[1]);
     fit.gap = joint.gap();
     // The parts can be far larger than the coefficients, whose sum keeps the parts' rounding.
     const double drift = sum_of(sample_size_, [&](std::size_t i) { return fit.coefficients[i]; });
