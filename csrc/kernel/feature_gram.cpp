@@ -13,7 +13,9 @@ namespace {
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20;
 // Writing a value to the cache and reading it back takes about this long.
 constexpr double kCacheNanoseconds = 0.8;
-// Streamed rows are shared out in whole tiles, and whole squares to transpose.
+// Streamed rows are shared out in whole tiles and, unless they are summed, whole squares to
+// transpose.
+constexpr std::size_t kSumGrain = 12;
 constexpr std::size_t kRowGrain = 48;
 
 }  // namespace
@@ -86,8 +88,10 @@ void FeatureGram<T>::sweep(std::vector<Panel<T>>& panels, Indices packed, const 
   for (std::size_t start = 0; start < packed.size(); start += batch) {
     const std::size_t size = std::min(batch, packed.size() - start);
     const std::size_t count = divide_up(size, capacity);
-    const double pack_each = static_cast<double>(capacity) * (10 + encoding_.entries_per_row() * (encoding_.is_sparse() ? 4 : 1)) +
-                             static_cast<double>(panel_bytes) / 50;
+    const double pack_each =
+        static_cast<double>(capacity) *
+            (10 + encoding_.entries_per_row() * (encoding_.is_sparse() ? 4 : 1)) +
+        static_cast<double>(panel_bytes) / 50;
     workers.for_ranges(count, 1, pack_each, [&](std::size_t begin, std::size_t end) {
       for (std::size_t p = begin; p < end; ++p) {
         const std::size_t first = start + p * capacity;
@@ -96,7 +100,7 @@ void FeatureGram<T>::sweep(std::vector<Panel<T>>& panels, Indices packed, const 
       }
     });
     const double row_each = static_cast<double>(size + 32) * traits_.nanoseconds_per_value;
-    workers.for_ranges(streamed.size(), kRowGrain, row_each,
+    workers.for_ranges(streamed.size(), weights ? kSumGrain : kRowGrain, row_each,
                        [&](std::size_t begin, std::size_t end) {
                          for (std::size_t first = begin; first < end; first += pass) {
                            const simd::Rows<T> rows =
@@ -124,15 +128,15 @@ void FeatureGram<T>::square(Indices rows, T* out, std::size_t stride, Workers& w
   const std::vector<T*> starts = row_starts(out, rows.size(), stride);
   sweep(rows, nullptr, rows, workers,
         [&](const Panel<T>& panel, std::size_t column, const simd::Rows<T>& pass, std::size_t row) {
-          // Only tiles on or below the diagonal are computed; those below are then mirrored.
-          const std::size_t end = row + pass.count;
-          const std::size_t top = std::max(row, column);
-          if (top >= end) return;
-          panel.values(formula_, slice(pass, top - row, pass.count), starts[top] + column, stride);
-          const std::size_t below = std::max(row, column + panel.count());
-          if (below >= end) return;
-          simd::typed_loops<T>().transpose(starts[below] + column, stride, end - below,
-                                           panel.count(), &starts[column], below);
+          // Only tiles on or above the diagonal are computed, so the longest rows come first. Those
+          // above it are then mirrored.
+          if (row >= column + panel.count()) return;
+          const std::size_t height = std::min(pass.count, column + panel.count() - row);
+          panel.values(formula_, slice(pass, 0, height), starts[row] + column, stride);
+          if (row >= column) return;
+          simd::typed_loops<T>().transpose(starts[row] + column, stride,
+                                           std::min(height, column - row), panel.count(),
+                                           &starts[column], row);
         });
 }
 

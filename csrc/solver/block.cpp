@@ -10,6 +10,8 @@ namespace widemargin {
 namespace {
 
 constexpr std::size_t kSmallBlockBytes = std::size_t{2} << 20;
+// Enough for most; unlike 32 MB, glibc hands this out again without returning its pages.
+constexpr std::size_t kLargeBlockBytes = std::size_t{26} << 20;
 // SMO gets this many times a Newton step's time before one is taken: less once it has needed one.
 constexpr double kFirstPatience = 1.5;
 constexpr double kLaterPatience = 0.3;
@@ -55,7 +57,7 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
   // Untouched pages are free, and growing in few leaps keeps the touched ones.
   const std::size_t bytes = size * stride * sizeof(T);
   T* const matrix = reinterpret_cast<T*>(storage_.reserve(
-      bytes <= kSmallBlockBytes ? kSmallBlockBytes : std::max(bytes, 16 * kSmallBlockBytes)));
+      bytes <= kSmallBlockBytes ? kSmallBlockBytes : std::max(bytes, kLargeBlockBytes)));
   if (rows != rows_) {
     rows_ = std::move(rows);
     gram_.square(rows_, matrix, stride, workers);

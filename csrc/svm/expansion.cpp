@@ -35,7 +35,7 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Worker
   panels_.resize(encoding.is_sparse() ? std::min(runs_.size(), affordable) : runs_.size());
   std::vector<double> norms(model.vectors.height);
   const double each =
-      static_cast<double>(Panel<T>::capacity(encoding)) * (10 + 2 * model.vectors.stored_per_row());
+      static_cast<double>(Panel<T>::capacity(encoding)) * (20 + 3 * model.vectors.stored_per_row());
   workers.for_ranges(runs_.size(), 1, each, [&](std::size_t begin, std::size_t end) {
     Points<T> staged;
     for (std::size_t r = begin; r < end; ++r) {

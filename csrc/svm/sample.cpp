@@ -1,7 +1,10 @@
 #include "svm/sample.hpp"
 
+#include <bit>
 #include <cmath>
-#include <map>
+#include <cstdint>
+#include <memory_resource>
+#include <unordered_map>
 #include <utility>
 
 #include "kernel/duplicates.hpp"
@@ -10,7 +13,12 @@ namespace widemargin {
 
 MergedSample::MergedSample(Sample original, Indices twins, Workers& workers)
     : original_(std::move(original)), holders_(original_.rows.size()) {
-  std::map<std::pair<Index, double>, Index> holder_of;
+  using Key = std::pair<Index, double>;
+  const auto hash = [](const Key& key) {
+    return key.first + 31 * std::bit_cast<std::uint64_t>(key.second + 0.0);
+  };
+  std::pmr::monotonic_buffer_resource nodes;
+  std::pmr::unordered_map<Key, Index, decltype(hash)> holder_of(&nodes);
   merged_.rows.reserve(holders_.size());
   merged_.y.reserve(holders_.size());
   for (std::size_t i = 0; i < holders_.size(); ++i) {

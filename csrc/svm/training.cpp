@@ -134,12 +134,17 @@ class Training {
     const std::span<const double> weights = job_.weightings[task.weighting];
     const std::size_t positive = positive_class(task.first, task.second, job_.classes);
     Sample sample;
+    sample.rows.reserve(task.rows);
     std::ranges::set_union(members_[task.first], members_[task.second],
                            std::back_inserter(sample.rows));
     std::erase_if(sample.rows, [&](Index row) { return weights[row] == 0; });
-    for (const Index row : sample.rows) {
-      sample.y.push_back(job_.classes == 0 ? job_.y[row] : class_of(row) == positive ? 1 : -1);
-      sample.weights.push_back(weights[row]);
+    sample.y.resize(sample.rows.size());
+    sample.weights.resize(sample.rows.size());
+    for (std::size_t i = 0; i < sample.rows.size(); ++i) {
+      const Index row = sample.rows[i];
+      const double sign = 2 * static_cast<double>(class_of(row) == positive) - 1;
+      sample.y[i] = job_.classes == 0 ? job_.y[row] : sign;
+      sample.weights[i] = weights[row];
     }
     return sample;
   }
@@ -223,11 +228,14 @@ class Training {
     }
     const Sample& sample = rows.original();
     fit.coefficients = rows.share_out(std::move(fit.coefficients), fit.bound_per_weight);
-    for (std::size_t i = 0; i < sample.rows.size(); ++i) {
-      if (fit.coefficients[i] == 0) continue;
-      entries_[model * pairs_ + pair].push_back(
-          {sample.rows[i], static_cast<Index>(coefficient_row_of(task, sample.rows[i])),
-           fit.coefficients[i]});
+    const std::vector<Index> support =
+        indices_where(sample.rows.size(), [&](std::size_t i) { return fit.coefficients[i] != 0; });
+    std::vector<Entry>& entries = entries_[model * pairs_ + pair];
+    entries.reserve(support.size());
+    for (const Index i : support) {
+      entries.push_back({sample.rows[i],
+                         static_cast<Index>(coefficient_row_of(task, sample.rows[i])),
+                         fit.coefficients[i]});
     }
     fit.coefficients = std::vector<double>();
     models_[model].pairs[pair] = std::move(fit);
