@@ -4,6 +4,28 @@
 #include <limits>
 
 namespace widemargin::binding {
+namespace {
+
+// Columns may step back only where a row begins. Counting both kinds of step needs no loop for each
+// row.
+bool are_ordered(const Matrix& rows) {
+  const std::size_t stored = rows.stored();
+  if (stored == 0) return true;
+  const Index* const columns = rows.columns;
+  std::size_t steps_back = 0;
+  for (std::size_t k = 1; k < stored; ++k)
+    steps_back += static_cast<std::size_t>(columns[k] <= columns[k - 1]);
+  for (std::size_t i = 0; i < rows.height; ++i) {
+    const std::int64_t begin = rows.offsets[i];
+    const std::int64_t end = rows.offsets[i + 1];
+    if (begin == end) continue;
+    if (columns[begin] < 0 || std::cmp_greater_equal(columns[end - 1], rows.width)) return false;
+    if (begin > 0) steps_back -= static_cast<std::size_t>(columns[begin] <= columns[begin - 1]);
+  }
+  return steps_back == 0;
+}
+
+}  // namespace
 
 void HeldMatrix::hold_values(const py::object& values) {
   view_.is_float32 = py::isinstance<py::array_t<float>>(values);
@@ -30,16 +52,8 @@ HeldMatrix::HeldMatrix(const py::object& source) {
                 std::ranges::is_sorted(offsets) &&
                 offsets.back() <= std::min(values_.size(), columns_.size()),
             "the sparse matrix's index pointers do not match its shape and data");
-    bool ordered = true;
-    for (std::size_t i = 0; i < view_.height; ++i) {
-      Index previous = -1;
-      for (std::int64_t k = offsets[i]; k < offsets[i + 1]; ++k) {
-        ordered &= view_.columns[k] > previous;
-        previous = view_.columns[k];
-      }
-      ordered &= std::cmp_less(previous, view_.width);
-    }
-    require(ordered, "the sparse matrix's column indices must increase within its width");
+    require(are_ordered(view_),
+            "the sparse matrix's column indices must increase within its width");
   }
   constexpr std::size_t kLimit = std::numeric_limits<Index>::max();
   require(view_.height <= kLimit / 2 && view_.width <= kLimit && view_.width > 0,

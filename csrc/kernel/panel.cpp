@@ -56,9 +56,14 @@ std::size_t Panel<T>::bytes(const Encoding& encoding) {
 }
 
 template <class T>
+bool Panel<T>::is_bulky(const Encoding& encoding) {
+  return encoding.is_sparse() && bytes(encoding) > kPassBytes;
+}
+
+template <class T>
 std::size_t Panel<T>::rows_per_pass(const Encoding& encoding) {
   constexpr std::size_t kStep = 48;  // whole tiles, and whole squares to transpose
-  if (encoding.is_sparse()) return 20 * kStep;
+  if (encoding.is_sparse()) return (is_bulky(encoding) ? 40 : 20) * kStep;
   return std::clamp<std::size_t>(kPassBytes / (kStep * encoding.width() * sizeof(T)), 1, 8) * kStep;
 }
 

@@ -16,6 +16,8 @@ class Panel {
   static std::size_t capacity(const Encoding& encoding);
   // About how much memory a full panel takes.
   static std::size_t bytes(const Encoding& encoding);
+  // Whether it is so many times the size of its sparse rows that fetching it is the main cost.
+  static bool is_bulky(const Encoding& encoding);
   // How many rows to run against a panel at a time: few enough to stay in cache for the next
   // panel, and enough to repay fetching this one.
   static std::size_t rows_per_pass(const Encoding& encoding);

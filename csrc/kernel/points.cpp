@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "base/sum.hpp"
+#include "simd/dispatch.hpp"
 
 namespace widemargin {
 namespace {
@@ -57,7 +58,7 @@ void encode_sparse(RowView<S> row, double multiplier, std::span<T> out, Index* c
 template <class T>
 T norm_of(std::span<const T> x, bool l1) {
   if (l1) return static_cast<T>(sum_of(x.size(), [&](std::size_t k) { return std::abs(x[k]); }));
-  return static_cast<T>(sum_of(x.size(), [&](std::size_t k) { return double{x[k]} * x[k]; }));
+  return static_cast<T>(simd::typed_loops<T>().squared_norm(x.data(), x.size()));
 }
 
 }  // namespace

@@ -115,6 +115,22 @@ void combine_rows(const RowCombination<T>& job, double* sums) {
   combine_rows_from<8>(0, job, sums);
 }
 
+template <class T>
+double squared_norm(const T* x, std::size_t size) {
+  constexpr std::size_t kChains = 4 * kLanes<double>;
+  double sums[kChains] = {};
+  std::size_t k = 0;
+  for (; k + kChains <= size; k += kChains) {
+    for (std::size_t j = 0; j < kChains; ++j) sums[j] += double{x[k + j]} * x[k + j];
+  }
+  double rest = 0;
+  for (; k < size; ++k) rest += double{x[k]} * x[k];
+  constexpr std::size_t N = kLanes<double>;
+  return xsimd::reduce_add((load(sums) + load(sums + N)) +
+                           (load(sums + 2 * N) + load(sums + 3 * N))) +
+         rest;
+}
+
 inline double dot(const double* x, const double* y, std::size_t size) {
   constexpr std::size_t N = kLanes<double>;
   Vector<double> even(0);

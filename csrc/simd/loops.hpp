@@ -147,6 +147,7 @@ struct TypedLoops {
   // out[c · lanes + r] = rows[r][c], for a whole number of vectors of rows.
   void (*pack)(const T* const* rows, std::size_t lanes, std::size_t columns, T* out);
   void (*combine_rows)(const RowCombination<T>&, double* sums);
+  double (*squared_norm)(const T* x, std::size_t size);
   SmoResult (*smo)(const SmoBlock<T>&, double target, std::int64_t max_steps);
 };
 

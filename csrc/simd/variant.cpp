@@ -15,6 +15,7 @@ constexpr TypedLoops<T> kTypedLoops{.vector_lanes = kLanes<T>,
                                     .transpose = transpose<T>,
                                     .pack = pack<T>,
                                     .combine_rows = combine_rows<T>,
+                                    .squared_norm = squared_norm<T>,
                                     .smo = smo<T>};
 
 extern constinit const Loops kLoops{.name = WIDEMARGIN_VARIANT_NAME,

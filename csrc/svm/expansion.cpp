@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <type_traits>
 
 #include "svm/pairs.hpp"
@@ -20,6 +21,13 @@ constexpr double kWideBound = 0.1;
 
 template <class T>
 constexpr bool kBoundsErrors = std::is_same_v<T, float>;
+
+bool is_finite_row(const Matrix& data, Index i) {
+  return data.visit_row(i, [](auto row) {
+    return std::all_of(row.values, row.values + row.size,
+                       [](double x) { return std::isfinite(x); });
+  });
+}
 
 }  // namespace
 
@@ -85,7 +93,11 @@ void Expansion<T>::measure_vectors(std::span<const double> norms) {
   const auto entries = static_cast<std::size_t>(encoding_.entries_per_row());
   const double bound =
       encoding_.error<T>(norms[norms.size() / 2], entries) * std::ranges::max(pair_mass_);
-  if (encoding_.kernel().uses_distance() && bound > kWideBound) kinds_of_sum_ = 2;
+  // Rows far from every vector are decided by the intercepts alone.
+  const double intercept =
+      std::abs(std::ranges::max(model_.intercepts, {}, [](double b) { return std::abs(b); }));
+  if (encoding_.kernel().uses_distance() && bound > std::min(kWideBound, intercept / 2))
+    kinds_of_sum_ = 2;
 }
 
 template <class T>
@@ -145,9 +157,10 @@ void Expansion<T>::evaluate(const Matrix& data, Indices rows, Workers& workers,
   const std::size_t pass = std::min(Panel<T>::rows_per_pass(encoding_),
                                     round_up(divide_up(kPassValues, stride), kTileRows));
   // A range should repay reading every panel, as far as Ctrl-C and the other threads allow.
+  const std::size_t ranges_each = Panel<T>::is_bulky(encoding_) ? 1 : 4;
   const std::size_t grain =
       std::min({pass, static_cast<std::size_t>(kLongestPassNanoseconds / each),
-                rows.size() / (4 * workers.threads())});
+                rows.size() / (ranges_each * workers.threads())});
   workers.for_ranges(
       rows.size(), round_up(grain + (grain == 0), kTileRows), each,
       [&](std::size_t begin, std::size_t end) {
@@ -170,6 +183,10 @@ void Expansion<T>::evaluate(const Matrix& data, Indices rows, Workers& workers,
           for (std::size_t i = 0; i < points.count(); ++i) {
             double* const decisions = &sums[i * stride];
             for (std::size_t p = 0; p < pairs_; ++p) decisions[p] += model_.intercepts[p];
+            // Kernels that saturate could hide a NaN or an infinity, which the norm cannot.
+            if (!std::isfinite(points.norm(i)) && !is_finite_row(data, rows[first + i])) {
+              std::fill_n(decisions, pairs_, std::numeric_limits<double>::quiet_NaN());
+            }
             if (!errors.empty()) bound_errors(points, i, decisions + pairs_, errors);
             consume(first + i, {decisions, pairs_}, errors);
           }

@@ -47,6 +47,7 @@ void require_finite(std::span<const double> decisions) {
 
 Index elect(const double* decisions, std::span<int> votes) {
   if (votes.empty()) return *decisions > 0 ? 1 : 0;
+  if (votes.size() == 2) return *decisions < 0 ? 0 : 1;
   count_votes(decisions, votes);
   return static_cast<Index>(std::ranges::max_element(votes) - votes.begin());
 }

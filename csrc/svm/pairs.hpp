@@ -37,14 +37,11 @@ constexpr std::size_t positive_class(std::size_t first, std::size_t second, std:
   return classes == 2 ? second : first;
 }
 
-// Adds each pair's vote to its winner; a value of zero goes to the second class.
+// Of more than two classes, adds each pair's vote to its winner; a value of zero goes to the second
+// class.
 inline void count_votes(const double* decisions, std::span<int> votes) {
   const std::size_t classes = votes.size();
   std::ranges::fill(votes, 0);
-  if (classes == 2) {
-    votes[*decisions < 0 ? 0 : 1] = 1;
-    return;
-  }
   for (std::size_t first = 0; first < classes; ++first) {
     int wins = 0;
     for (std::size_t second = first + 1; second < classes; ++second) {

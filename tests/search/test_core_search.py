@@ -32,6 +32,36 @@ def test_every_fold_model_meets_tol(kind, n_classes):
     assert search(X, y, grid, splits_of(200, 2), scorer=certify).scores.sum() == 16
 
 
+@pytest.mark.parametrize("container", [np.asarray, Csr.from_dense])
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [("c_svc", {}), ("one_class", {}), ("epsilon_svr", {}), ("epsilon_svr", {"epsilon": 100})],
+)
+def test_predictions_made_together_are_each_models_own(kind, changes, container):
+    X, y = make_problem(kind, 200)
+    grid = [Parameters(kind, C=C, gamma=0.3, **changes) for C in (0.01, 1, 100)]
+
+    def compare(model, fold):
+        assert len(fold.path.predict_together(fold.X[fold.test])) == 3
+        assert_allclose(fold.predict(model), model.predict(fold.X[fold.test]), atol=1e-10)
+        return 1.0
+
+    assert search(container(X), y, grid, splits_of(200, 2), scorer=compare).scores.sum() == 6
+
+
+def test_folds_that_take_turns_give_the_same_bits():
+    X, y = make_problem("c_svc", 900, 60)
+
+    def fingerprints(n_jobs):
+        grid = [Parameters(C=C, gamma=0.01, n_jobs=n_jobs) for C in (0.1, 1, 10, 100)]
+        blocks = np.arange(900) // 180
+        splits = [(blocks != fold, blocks == fold) for fold in range(5)]
+        return search(X, y, grid, splits, scorer=lambda model, _: model.intercept[0]).scores
+
+    for n_jobs in (2, 3, 4):
+        assert_array_equal(fingerprints(n_jobs), fingerprints(1))
+
+
 def test_held_out_rows_do_not_reach_the_model():
     X, y = make_problem("c_svc", 100)
     train, test = np.arange(70), np.arange(70, 100)

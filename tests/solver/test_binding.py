@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 
 from widemargin import _native
 from widemargin.core import Csr, Kernel
@@ -111,10 +114,34 @@ def test_an_inconsistent_training_job(changes, message):
         train(**changes)
 
 
+def test_models_that_share_their_vectors_have_values_but_no_label():
+    coefficients = np.arange(8.0).reshape(2, 4)
+    alone = {"classes": 0, "support_sizes": [4]}
+    both = machine(**alone, coefficients=coefficients, intercepts=[0, 1])
+    for i in range(2):
+        one = machine(**alone, coefficients=coefficients[i], intercepts=[i])
+        assert both.decide(X, 1)[:, i] == pytest.approx(one.decide(X, 1)[:, 0])
+    with pytest.raises(ValueError, match="no one label"):
+        both.classify(X, 1)
+
+
+@given(st.lists(st.lists(st.integers(-1, 3), max_size=3), min_size=1, max_size=4))
+def test_exactly_the_ordered_sparse_rows_are_accepted(rows):
+    indices = np.array([column for row in rows for column in row], int)
+    indptr = np.cumsum([0, *map(len, rows)])
+    matrix = Csr(np.ones(len(indices)), indices, indptr, (len(rows), 3))
+    if all(row == sorted(set(row) & {0, 1, 2}) for row in rows):
+        assert_allclose(machine().decide(matrix, 1), machine().decide(matrix.toarray(), 1))
+    else:
+        with pytest.raises(ValueError, match="column indices"):
+            machine().decide(matrix, 1)
+
+
 @pytest.mark.parametrize(
     "changes",
     [
         {"classes": 3},
+        {"intercepts": [0, 0]},
         {"intercepts": []},
         {"support_sizes": [4]},
         {"support_sizes": [2, 3]},

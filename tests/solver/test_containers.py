@@ -1,5 +1,7 @@
 """The model does not depend on how the rows, or their kernel, are handed over."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -46,6 +48,23 @@ def test_sparse_and_dense_rows_mix(kind, kernel, density):
         assert_expansion(model, csr_array(X), K)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("kind", ["c_svc", "epsilon_svr"])
+def test_scaled_sparse_features_meet_any_rows(kind, kernel, dtype):
+    raw, y = sparse_problem(kind, 300, 0.08)
+    raw[7], y[7] = raw[8], y[8]
+    X = ((raw - raw.mean(axis=0)) / raw.std(axis=0) + 100).astype(dtype)
+    model = Trainer(X, y, Parameters(kind, kernel, C=10, gamma=0.02)).fit()
+    assert_certified(model, kernel_matrix(X, X, model.kernel), y)
+    noisy = X + np.random.default_rng(2).normal(scale=0.1, size=X.shape)
+    for rows in (X, noisy, raw):
+        K = kernel_matrix(rows, X, model.kernel)
+        assert_expansion(model, rows, K)
+        assert_expansion(model, csr_array(rows), K)
+        assert_array_equal(model.predict(rows), model.outcomes(model.decision_values(rows)))
+
+
 @pytest.mark.parametrize("width", [2**31 - 1, 2**50])
 @pytest.mark.parametrize(
     ("kind", "kernel"), [*((kind, "rbf") for kind in KINDS), *(("c_svc", k) for k in KERNELS)]
@@ -56,6 +75,24 @@ def test_huge_column_indices(kind, kernel, width):
     model = Trainer(spread(X, width), y, Parameters(kind, kernel, gamma=0.2, tol=1e-7)).fit()
     assert_certified(model, kernel_matrix(X, X, model.kernel), y)
     assert_expansion(model, spread(unseen, width), kernel_matrix(unseen, X, model.kernel))
+
+
+@pytest.mark.parametrize("width", [60, 2**40])
+@pytest.mark.parametrize("kernel", [*KERNELS, "sigmoid"])
+@pytest.mark.parametrize(("kind", "n_classes"), [("c_svc", 2), ("c_svc", 3), ("epsilon_svr", 0)])
+def test_predicting_refuses_what_is_not_finite(kind, n_classes, kernel, width):
+    for density in (0.08, 1):
+        X, y = make_problem(kind, 40, 60, n_classes=n_classes or 2)
+        X *= np.random.default_rng(1).random(X.shape) < density
+        X[:, 3] = 0  # a column on which the model does not depend
+        given = np.asarray if width == 60 else lambda rows: spread(rows, width)
+        model = Trainer(given(X), y, Parameters(kind, kernel, gamma=0.1)).fit()
+        for column, (value, name) in product([2, 3], [(np.nan, "NaN"), (-np.inf, "infinity")]):
+            spoilt = X.copy()
+            spoilt[-1, column] = value
+            for use, rows in product([model.predict, model.decision_values], [spoilt, spoilt[-1:]]):
+                with pytest.raises(ValueError, match=f"Input X contains {name}"):
+                    use(given(rows))
 
 
 @pytest.mark.parametrize("container", [np.asarray, csr_array])

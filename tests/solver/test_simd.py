@@ -25,6 +25,7 @@ LAYOUTS = {
     "very wide": (601, 1, 0),
     "offset": (33, 1, 1000),
     "sparse": (300, 0.05, 0),
+    "shifted sparse": (300, 0.05, 3),
 }
 
 
@@ -32,11 +33,11 @@ def gram(name, layout):
     """The solver's kernel matrix, and a function that gives blocks of it in extended precision."""
     width, density, offset = LAYOUTS[layout]
     rng = np.random.default_rng(width)
-    X = (rng.normal(size=(157, width)) + offset) * (rng.random((157, width)) < density)
+    X = rng.normal(size=(157, width)) * (rng.random((157, width)) < density) + offset
     X[1], X[2] = X[0], 3 * X[2]
     reach = 1 if name in ("rbf", "laplacian") else 1 + offset**2
     kernel = Kernel(name, 1 / (width * density * reach), 3, 0.5)
-    rows = X if density == 1 else Csr.from_dense(X)
+    rows = X if density == 1 or offset else Csr.from_dense(X)
     native = _native.TrainingKernel.of_rows(rows, kernel.to_native(), False, 1)
     return native, lambda a, b: kernel_matrix(X[a], X[b], kernel, np.longdouble)
 

@@ -69,7 +69,7 @@ def require_finite(values: NDArray[np.floating], name: str, threads: int = 1) ->
     table = values if values.ndim == 2 else values.reshape(1, -1)
     if values.size and not _native.all_finite(table, threads):
         problem = "NaN" if np.isnan(values).any() else "infinity"
-        raise ValueError(f"Input {name} contains {problem}.")
+        raise ValueError(f"Input {name} contains {problem}.") from None
 
 
 def as_rows(X: Any, threads: int = 1, name: str = "X", *, check_finite: bool = True) -> Rows:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from widemargin import _native
 from widemargin.core.columns import ColumnMap
 from widemargin.core.convergence import Report
-from widemargin.core.inputs import Floats, Rows, count_rows, map_blocks, take_rows
+from widemargin.core.inputs import Floats, Rows, as_rows, count_rows, map_blocks, take_rows
 from widemargin.core.kernels import Kernel, as_kernel_input
 from widemargin.core.linear import linear_weights, sums_to_zero
 from widemargin.core.pairs import class_blocks, count_pairs, pair_classes, pairs_of_class
@@ -65,11 +66,11 @@ class Model:
     def decision_values(self, X: Any, n_jobs: int | None = None) -> Floats:
         """f in float64, with a column for each pair of classes."""
         threads = thread_count(n_jobs)
-        X = self._checked(X, threads)
+        if self.kernel.is_built_in and self.n_classes != 1:
+            return self._evaluate(_native.Machine.decide, X, threads)
+        X = self._of_own_width(as_kernel_input(X, self.kernel.name, threads, training=False))
         if self.n_classes == 1:  # as LIBSVM's files allow
             return np.empty((count_rows(X), 0))
-        if self.kernel.is_built_in:
-            return self._machine.decide(self._compact(X), threads)
         return self._given_kernel_values(X, threads)
 
     def class_scores(self, X: Any, n_jobs: int | None = None) -> Floats:
@@ -86,10 +87,7 @@ class Model:
             return self.in_label_order.predict(X, n_jobs)
         if self.parameters.regresses or self.n_classes == 1 or not self.kernel.is_built_in:
             return self.outcomes(self.decision_values(X, n_jobs))
-        threads = thread_count(n_jobs)
-        return self._labels(
-            self._machine.classify(self._compact(self._checked(X, threads)), threads)
-        )
+        return self._labels(self._evaluate(_native.Machine.classify, X, thread_count(n_jobs)))
 
     def outcomes(self, decisions: Floats) -> NDArray[Any]:
         """The predictions that follow from `decision_values`, with ties going by `classes`."""
@@ -162,8 +160,16 @@ class Model:
     def _labels(self, winners: NDArray[np.int32]) -> NDArray[Any]:
         return 2 * winners.astype(np.intp) - 1 if self.classes is None else self.classes[winners]
 
-    def _checked(self, X: Any, threads: int) -> Any:
-        X = as_kernel_input(X, self.kernel.name, threads, training=False)
+    def _evaluate(self, method: Callable[..., NDArray[Any]], X: Any, threads: int) -> NDArray[Any]:
+        # The machine notices values that are not finite, which spares a pass over X.
+        rows = self._of_own_width(as_rows(X, check_finite=False))
+        try:
+            return method(self._machine, self._compact(rows), threads)
+        except ValueError:
+            as_rows(rows, threads)  # which names them, if they were the cause
+            raise
+
+    def _of_own_width(self, X: Any) -> Any:
         if self.kernel.name != "callable" and X.shape[1] != self.training_shape[1]:
             expected = self.training_shape[1]
             note = "" if self.kernel.is_built_in else ", the number of samples at training time"
