@@ -38,6 +38,8 @@ class TrainingKernel {
   Gram<float>* fast() const { return tabulated_ ? tabulated_.get() : fast_.get(); }
   const LinearGram* linear() const { return dynamic_cast<const LinearGram*>(exact_.get()); }
   bool is_held_whole() const { return exact_table_ != nullptr; }
+  // Whether its values come from the features, each time that they are asked for.
+  bool computes_values() const { return encoding_ && !linear() && !tabulated_ && !exact_table_; }
   bool uses_cache() const { return !tabulated_ && exact().traits().worth_caching; }
   // See find_twins; empty if the whole matrix is given or held.
   Indices twins() const { return twins_; }

@@ -11,7 +11,6 @@ namespace {
 constexpr std::size_t kSmallestBatch = 1024;
 constexpr std::size_t kMoversPerBatch = 128;  // fewer would not fill a working set
 constexpr std::size_t kArrivalRun = 8;        // neighbours share cache lines
-constexpr std::size_t kFewestToShrink = 512;  // one block holds these, and serves every round
 constexpr double kWorthwhileShare = 0.2;      // of the active set, for shrinking
 constexpr std::size_t kShrinkSample = 128;
 

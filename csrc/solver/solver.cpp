@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "solver/active_set.hpp"
 #include "solver/certificate.hpp"
 #include "solver/descent.hpp"
 #include "solver/linear_start.hpp"
@@ -13,8 +14,21 @@ constexpr int kFloat64Attempts = 4;
 
 }  // namespace
 
+bool Solver::can_hold_whole(std::size_t rows) const {
+  return rows <= kFewestToShrink && kernel_.computes_values();
+}
+
+bool Solver::keeps_values(std::size_t rows) const {
+  return kernel_.exact().traits().worth_caching || can_hold_whole(rows);
+}
+
 template <class T>
 Gram<T>& Solver::with_cache(Gram<T>& gram, const Problem& problem) {
+  // With one group, the rows are in increasing order.
+  if (can_hold_whole(problem.size()) && problem.groups() == 1) {
+    if (auto* held = std::get_if<HeldGram<T>>(&cache_)) return *held;
+    return cache_.emplace<HeldGram<T>>(gram, problem.rows, workspace_.cache, workers_);
+  }
   if (!gram.traits().worth_caching || problem.size() <= kSmallProblem) return gram;
   if (auto* cache = std::get_if<CachedGram<T>>(&cache_)) return *cache;
   return cache_.emplace<CachedGram<T>>(gram, problem.size(), workspace_.cache,

@@ -7,6 +7,7 @@
 #include "base/buffer.hpp"
 #include "base/workers.hpp"
 #include "kernel/cached_gram.hpp"
+#include "kernel/held_gram.hpp"
 #include "kernel/training_kernel.hpp"
 #include "solver/options.hpp"
 #include "solver/problem.hpp"
@@ -26,7 +27,7 @@ struct Outcome {
   double noise = 0;   // the usual float64 rounding error of a score
 };
 
-// Solves problems over one training kernel, keeping its row cache from one to the next. It descends
+// Solves problems on one set of rows, keeping their kernel values from one to the next. It descends
 // in float32 as far as that goes, certifies in float64, and descends in float64 if that fails.
 class Solver {
  public:
@@ -38,7 +39,11 @@ class Solver {
   // optimum.
   Outcome solve(const Problem& problem, std::vector<double> start, Iterate& iterate);
 
+  // Whether solves on this many rows gain from following one another here.
+  bool keeps_values(std::size_t rows) const;
+
  private:
+  bool can_hold_whole(std::size_t rows) const;
   template <class T>
   Gram<T>& with_cache(Gram<T>& gram, const Problem& problem);
 
@@ -46,7 +51,9 @@ class Solver {
   const SolverOptions& options_;
   Workspace& workspace_;
   Workers& workers_;
-  std::variant<std::monostate, CachedGram<float>, CachedGram<double>> cache_;
+  std::variant<std::monostate, CachedGram<float>, CachedGram<double>, HeldGram<float>,
+               HeldGram<double>>
+      cache_;
 };
 
 }  // namespace widemargin

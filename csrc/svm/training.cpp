@@ -269,7 +269,7 @@ class Training {
       }
     };
     const auto folds = static_cast<std::size_t>(std::ranges::max(job_.folds)) + 1;
-    if (kernel_.exact().traits().worth_caching) {
+    if (solver.keeps_values(rows.merged().rows.size())) {
       for (std::size_t fold = 0; fold < folds; ++fold) run_fold(fold, solver);
       return;
     }
