@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <vector>
 
@@ -28,35 +27,28 @@ void gather_block(std::span<const S* const> rows, Indices places, T* const* out,
 
 // Picking costs several times more per value than streaming, and fetches the same cache lines.
 inline constexpr std::size_t kValuesPerPick = 7;
-inline constexpr std::size_t kSkippedRun = 64;
 
 // sums[t] += Σ weights[r] · rows[r][places[t]], in float64 and in the order of r, so the result
 // does not depend on how the rows are split between calls. Each row holds `length` values.
 template <class S>
 void add_stored_rows(std::span<const S* const> rows, const double* weights, std::size_t length,
                      Indices places, double* sums, Workers& workers) {
-  const auto combine = [&](const Index* picks, std::size_t first, std::size_t last, double* out) {
-    workers.for_ranges(last - first, 512, 0.3 * static_cast<double>(rows.size()),
+  const auto combine = [&](const Index* picks, std::size_t count, double* out) {
+    workers.for_ranges(count, 512, 0.3 * static_cast<double>(rows.size()),
                        [&](std::size_t begin, std::size_t end) {
                          simd::typed_loops<S>().combine_rows(
-                             {rows.data(), weights, rows.size(), picks, first + begin, first + end},
-                             out);
+                             {rows.data(), weights, rows.size(), picks, begin, end}, out);
                        });
   };
-  const auto pick = [&] { combine(places.data(), 0, places.size(), sums); };
-  if (places.size() * kValuesPerPick < length) return pick();
+  if (places.size() * kValuesPerPick < length) return combine(places.data(), places.size(), sums);
   std::vector<double> all(length);
-  std::vector<std::uint8_t> taken(round_up(length, kSkippedRun));
+  std::vector<std::uint8_t> taken(length);
   for (std::size_t t = 0; t < places.size(); ++t) {
-    if (taken[places[t]] != 0) return pick();
+    if (taken[places[t]] != 0) return combine(places.data(), places.size(), sums);
     taken[places[t]] = 1;
     all[places[t]] = sums[t];
   }
-  // A held-out fold, or another class, is often a long stretch that need not be read.
-  for (std::size_t first = 0, last = 0; first < length; first = last += kSkippedRun) {
-    while (last < length && std::memchr(&taken[last], 1, kSkippedRun)) last += kSkippedRun;
-    combine(nullptr, first, std::min(last, length), all.data());
-  }
+  combine(nullptr, length, all.data());
   for (std::size_t t = 0; t < places.size(); ++t) sums[t] = all[places[t]];
 }
 

@@ -33,7 +33,8 @@ ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, bool gradually)
   // Each group's first variable, where a cold start puts its first mass, arrives at once.
   if (in_batches && problem.groups() == 2)
     std::iter_swap(std::ranges::find(arrivals_, problem.split), &arrivals_[1]);
-  admitted_ = reunited_ = in_batches ? kSmallestBatch : n;
+  is_growing_ = in_batches;
+  admitted_ = in_batches ? kSmallestBatch : n;
   activate(Indices(arrivals_).first(admitted_));
 }
 
@@ -177,7 +178,7 @@ Indices ActiveSet::admit(std::size_t count, Gram<T>& gram, Workers& workers) {
 
 template <class T>
 void ActiveSet::restore(Gram<T>& gram, Workers& workers) {
-  reunited_ = admitted_;
+  is_growing_ = false;
   if (epochs_.empty()) return;
   // Going back through the epochs rebuilds `a` as each dropped batch last saw it.
   std::vector<std::pair<Index, double>> then;
@@ -195,17 +196,13 @@ void ActiveSet::restore(Gram<T>& gram, Workers& workers) {
     catch_up(epochs_.back().dropped, changes, gram, workers);
   }
   deactivate_all();
-  if (admitted_ == problem_.size()) arrivals_ = index_range(0, admitted_);
-  activate(Indices(arrivals_).first(admitted_));
+  activate(index_range(0, problem_.size()));
 }
 
 template <class T>
 Indices ActiveSet::widen(Gram<T>& gram, Workers& workers) {
   const std::size_t waiting = problem_.size() - admitted_;
-  // Dropped variables return each time the admitted ones double, before they are too far out of
-  // date.
-  const bool is_due = admitted_ >= 2 * reunited_ && waiting > admitted_ / 2;
-  if (waiting == 0 || is_due) {
+  if (waiting == 0) {
     restore(gram, workers);
     return {};
   }

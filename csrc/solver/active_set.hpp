@@ -27,7 +27,7 @@ class ActiveSet {
   std::size_t split() const { return split_; }
   bool is_complete() const { return size() == problem_.size(); }
   // Whether some variables have yet to meet the others.
-  bool is_growing() const { return reunited_ < problem_.size(); }
+  bool is_growing() const { return is_growing_; }
 
   Indices variables() const { return variables_; }
   Index variable(std::size_t position) const { return variables_[position]; }
@@ -53,7 +53,7 @@ class ActiveSet {
   // Drops the others if that is worth it and leaves about `most_left` or fewer. True if it did.
   bool shrink(const Extremes& extremes, std::size_t most_left);
 
-  // Brings in the next batch of new variables or, now and then and at the end, the dropped ones.
+  // Brings in the next batch of new variables or, after the last, the dropped ones.
   // Returns the new ones.
   template <class T>
   Indices widen(Gram<T>& gram, Workers& workers);
@@ -63,7 +63,7 @@ class ActiveSet {
     return admit(problem_.size() - admitted_, gram, workers);
   }
 
-  // Brings back the dropped variables.
+  // Brings back the dropped variables, once all have been admitted.
   template <class T>
   void restore(Gram<T>& gram, Workers& workers);
 
@@ -102,7 +102,7 @@ class ActiveSet {
 
   std::vector<Index> arrivals_;  // all variables, in the order of their admission
   std::size_t admitted_ = 0;
-  std::size_t reunited_ = 0;    // how many had been admitted when none was last dropped
+  bool is_growing_ = false;
   std::vector<Index> support_;  // the admitted variables that have ever moved
   std::vector<bool> has_moved_;
 

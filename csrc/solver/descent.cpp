@@ -71,10 +71,7 @@ class Descent {
   static constexpr bool kIsFloat = std::is_same_v<T, float>;
 
   Stop take_rounds(std::int64_t& steps) {
-    selector_.keep_free_variables();
-    scan();
-    // A first, rough stage also shows which variables a warm start has wrongly left out.
-    stage_goal_ = active_.is_growing() || !is_cold_ ? kStageShare * extremes_.gap() : 0;
+    begin_stage();
     for (int mends = 0;;) {
       const double gap = extremes_.gap();
       if (gap <= final_goal() && active_.is_complete() && !active_.is_growing()) {
@@ -110,15 +107,17 @@ class Descent {
     return !needs_float64 && !solved.positions.empty() && !watch_.stalled(gap, gain, solved.steps);
   }
 
-  // Begins the next stage, with more variables.
+  // Goes on with more variables.
   void widen() {
     if (active_.is_growing()) shrink();
-    const Indices newcomers = active_.widen(gram_, workers_);
-    welcome(newcomers);
-    scan();
-    if (!newcomers.empty()) stage_goal_ = kStageShare * extremes_.gap();
-    if (!active_.is_growing()) stage_goal_ = 0;
+    welcome(active_.widen(gram_, workers_));
+    begin_stage();
     watch_.forget_gap();
+  }
+
+  void begin_stage() {
+    scan();
+    stage_goal_ = active_.is_growing() ? kStageShare * extremes_.gap() : 0;
   }
 
   bool shrink() { return active_.shrink(extremes_, gram_.traits().most_picked); }

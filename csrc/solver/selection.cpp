@@ -41,11 +41,6 @@ Selector::Selector(const Problem& problem, const ActiveSet& active, std::size_t 
       most_kept_(kFewestKept),
       is_chosen_(problem.size()) {}
 
-void Selector::keep_free_variables() {
-  chosen_ = indices_where(active_.size(), [&](std::size_t at) { return active_.is_free_at(at); });
-  for (Index& v : chosen_) v = active_.variable(v);
-}
-
 Extremes Selector::scan(Workers& workers) {
   if (samples_) fresh_ = fresh_if_cheap(active_.size());
   Extremes extremes;

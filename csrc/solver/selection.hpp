@@ -22,9 +22,6 @@ class Selector {
   // `value_bytes` is the size of a kernel value, and `costly` says that rows of them are cached.
   Selector(const Problem& problem, const ActiveSet& active, std::size_t value_bytes, bool costly);
 
-  // Treats a start's free variables as recently worked on.
-  void keep_free_variables();
-
   Extremes scan(Workers& workers);
 
   // Positions in the active set, the first group's first. The last scan's worst pair is among them.
