@@ -18,6 +18,8 @@ constexpr double kSparseEntryCost = 3;
 constexpr std::size_t kProductWidth = 24;
 // ‖x‖² + ‖y‖² − 2x·y cancels: beyond this γ‖x‖² it loses two digits, and differences take over.
 constexpr double kLargestTypicalNorm = 50;
+// The sample may miss a few rows beyond this, and wide sparse rows cannot be made dense.
+constexpr double kFarNorm = 1000;
 // Sparse input that would cancel is made dense unless that multiplies its size by more than this.
 constexpr double kLargestInflation = 16;
 constexpr double kSmallMatrix = 1e6;  // entries; this one may always be
@@ -47,7 +49,7 @@ std::size_t for_each_sampled(const Matrix& data, Use&& use) {
 }
 
 // How the rows look from some centre.
-struct Outlook {
+struct Survey {
   std::vector<double> centre;  // empty for the origin
   double entries = 0;          // non-zeros per row, unless that is the mean of sparse rows
   double norm = 0;             // on average
@@ -57,7 +59,7 @@ struct Outlook {
   }
 };
 
-Outlook look_from(std::vector<double> centre, const Matrix& data, bool l1) {
+Survey survey_from(std::vector<double> centre, const Matrix& data, bool l1) {
   const auto term = [l1](double x) { return l1 ? std::abs(x) : x * x; };
   double entries = 0;
   double norm = 0;
@@ -104,28 +106,28 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
   if (const double absorbed = multiplier<float>(); absorbed > 0) {
     float32_gamma_ = kernel_.gamma / absorbed / (uses_l1_norm() ? 1 : absorbed);
   }
-  const Outlook plain = look_from({}, data, uses_l1_norm());
+  const Survey plain = survey_from({}, data, uses_l1_norm());
   const bool centres =
       kernel.uses_distance() || (kernel.type == KernelType::linear && role == Role::zero_sum_rows);
-  Outlook centred = centres ? look_from(column_means(data), data, uses_l1_norm()) : plain;
+  Survey chosen = centres ? survey_from(column_means(data), data, uses_l1_norm()) : plain;
   const bool cancels = kernel.uses_distance()
                            ? kernel.gamma * plain.norm > kLargestTypicalNorm
-                           : centres && plain.norm > kLargestTypicalNorm * centred.norm;
+                           : centres && plain.norm > kLargestTypicalNorm * chosen.norm;
   const auto width = static_cast<double>(width_);
   const bool may_be_dense = !data.is_sparse() || width <= kLargestInflation * (plain.entries + 1) ||
                             width * static_cast<double>(data.height) <= kSmallMatrix;
   sparse_ = (plain.is_sparse(width_) && !(cancels && may_be_dense)) ||
             (role == Role::weights && data.is_sparse());
-  if (sparse_) centred = plain;
+  if (sparse_) chosen = plain;
   // Scaling gives the zeros of each column one other value, from which the rows are sparse again.
   if (!sparse_ && kernel.uses_distance() && !data.is_sparse() && width_ >= kProductWidth) {
-    Outlook usual = look_from(column_majorities(data), data, uses_l1_norm());
+    Survey usual = survey_from(column_majorities(data), data, uses_l1_norm());
     sparse_ = usual.is_sparse(width_) && kernel.gamma * usual.norm <= kLargestTypicalNorm;
-    if (sparse_) centred = std::move(usual);
+    if (sparse_) chosen = std::move(usual);
   }
-  entries_per_row_ = sparse_ ? centred.entries : width;
-  centre_ = std::move(centred.centre);
-  typical_norm_ = kernel_.gamma * centred.norm;
+  entries_per_row_ = sparse_ ? chosen.entries : width;
+  centre_ = std::move(chosen.centre);
+  typical_norm_ = kernel_.gamma * chosen.norm;
   by_norms_ = kernel.uses_distance() &&
               (sparse_ || (kernel.type == KernelType::rbf && width_ >= kProductWidth &&
                            typical_norm_ <= kLargestTypicalNorm));
@@ -173,6 +175,8 @@ simd::Formula<T> Encoding::formula() const {
   return {Measure::product, shape, static_cast<T>(gamma), static_cast<T>(kernel_.coef0),
           kernel_.degree};
 }
+
+double Encoding::far_norm() const { return by_norms_ ? kFarNorm / kernel_.gamma : kInfinity; }
 
 template <class T>
 double Encoding::size(double norm) const {
@@ -230,7 +234,8 @@ template <class T>
 double Encoding::typical_roundings() const {
   // A product's roundings add in quadrature, and its partial sums are smaller than the whole.
   const double product = 0.5 + std::sqrt(std::min<double>(entries_per_row_, simd::kFeatureRun)) / 4;
-  if (by_norms_) return 1 + (kIsFloat<T> ? typical_norm_ : product * float64_norm_);
+  if (by_norms_)
+    return 1 + (kIsFloat<T> ? typical_norm_ : product * std::min(float64_norm_, kFarNorm));
   if (kernel_.uses_distance()) return kIsFloat<T> ? 1 + std::sqrt(typical_norm_) / 2 : 1;
   return 0.5 + product * (kernel_.type == KernelType::poly ? kernel_.degree : 1);
 }
@@ -249,6 +254,7 @@ bool Encoding::suits_float32(double largest_norm) const {
 
 template <class T>
 double Encoding::nanoseconds_per_value() const {
+  if (!kIsFloat<T> && by_norms_ && float64_norm_ > kFarNorm) return 1 + entries_per_row_;
   const double features = entries_per_row_ * (sparse_ ? kSparseEntryCost : 1);
   return (0.06 + 0.009 * features) * (sizeof(T) == sizeof(float) ? 1 : 2);
 }

@@ -35,6 +35,9 @@ class Encoding {
   template <class T>
   simd::Formula<T> formula() const;
 
+  // The float64 norm beyond which a row is one of the FarRows.
+  double far_norm() const;
+
   // A number s(x) with |K(x, y)| ≤ s(x) s(y), from the norm of x encoded in T.
   template <class T>
   double size(double norm) const;

@@ -95,7 +95,8 @@ void FeatureGram<T>::sweep(std::vector<Panel<T>>& panels, Indices packed, const 
     workers.for_ranges(count, 1, pack_each, [&](std::size_t begin, std::size_t end) {
       for (std::size_t p = begin; p < end; ++p) {
         const std::size_t first = start + p * capacity;
-        panels[p].pack(encoded(packed.subspan(first, std::min(capacity, start + size - first))));
+        panels[p].pack(encoded(packed.subspan(first, std::min(capacity, start + size - first))),
+                       encoding_);
         if (weights) panels[p].weigh({weights + first, panels[p].count()});
       }
     });

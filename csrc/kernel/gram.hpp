@@ -7,6 +7,7 @@
 
 #include "base/index.hpp"
 #include "base/workers.hpp"
+#include "simd/loops.hpp"
 
 namespace widemargin {
 
@@ -15,6 +16,12 @@ std::vector<T*> row_starts(T* matrix, std::size_t rows, std::size_t stride) {
   std::vector<T*> starts(rows);
   for (std::size_t r = 0; r < rows; ++r) starts[r] = matrix + r * stride;
   return starts;
+}
+
+// A stride for rows of this length: whole vectors, and no power of two, so rows share no cache
+// sets.
+constexpr std::size_t padded_stride(std::size_t length) {
+  return round_up(length, simd::kBlockStep) | simd::kBlockStep;
 }
 
 // The kernel matrix K of the training rows, in precision T. It is asked for blocks, never for
@@ -53,7 +60,7 @@ class Gram {
     double nanoseconds_per_value = 1;
     bool worth_caching = false;
     // Sums for more targets than this take about as long as sums for every row.
-    std::size_t most_picked = std::numeric_limits<std::size_t>::max();
+    std::size_t most_cheap_targets = std::numeric_limits<std::size_t>::max();
   };
   virtual const Traits& traits() const = 0;
 };

@@ -19,7 +19,7 @@ class HeldGram : public Gram<T> {
   HeldGram(Gram<T>& source, Indices rows, Buffer<std::byte>& storage, Workers& workers)
       : traits_(source.traits()),
         rows_(rows.begin(), rows.end()),
-        stride_(round_up(rows.size(), simd::kBlockStep) | simd::kBlockStep),
+        stride_(padded_stride(rows.size())),
         values_(reinterpret_cast<T*>(storage.reserve(rows.size() * stride_ * sizeof(T)))) {
     source.square(rows, values_, stride_, workers);
   }

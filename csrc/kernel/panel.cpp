@@ -1,7 +1,10 @@
 #include "kernel/panel.hpp"
 
 #include <algorithm>
+#include <type_traits>
+#include <utility>
 
+#include "kernel/points.hpp"
 #include "simd/dispatch.hpp"
 
 namespace widemargin {
@@ -33,10 +36,9 @@ class SlotMap {
   Index* slots_;
 };
 
+// float32 has its error bounds instead.
 template <class T>
-std::size_t row_number(const simd::Rows<T>& rows, std::size_t r) {
-  return rows.picks ? rows.picks[r] : r;
-}
+constexpr bool kMendsFarRows = std::is_same_v<T, double>;
 
 }  // namespace
 
@@ -68,7 +70,8 @@ std::size_t Panel<T>::rows_per_pass(const Encoding& encoding) {
 }
 
 template <class T>
-void Panel<T>::pack(const simd::Rows<T>& rows) {
+void Panel<T>::pack(const simd::Rows<T>& rows, const Encoding& encoding) {
+  if constexpr (kMendsFarRows<T>) far_.assign(rows, encoding.far_norm());
   count_ = rows.count;
   lanes_ = round_up(count_, simd::typed_loops<T>().vector_lanes);
   std::fill_n(norms_.reserve(lanes_), lanes_, T{0});
@@ -136,14 +139,37 @@ void Panel<T>::values(const simd::Formula<T>& formula, const simd::Rows<T>& rows
   with_view(rows, [&](const simd::Panel<T>& panel) {
     simd::typed_loops<T>().kernel_values(formula, rows, panel, out, stride);
   });
+  if constexpr (kMendsFarRows<T>) {
+    for (std::size_t r = 0; r < rows.count && !far_.is_empty(); ++r) {
+      if (far_.concern(rows, r)) far_.mend(formula, rows, r, out + r * stride);
+    }
+  }
 }
 
 template <class T>
 void Panel<T>::add_sums(const simd::Formula<T>& formula, const simd::Rows<T>& rows,
                         const Index* places, double* sums, std::size_t stride) const {
+  const auto& loops = simd::typed_loops<T>();
   with_view(rows, [&](const simd::Panel<T>& panel) {
-    simd::typed_loops<T>().kernel_sums(formula, rows, panel,
-                                       {weights_.data(), outputs_, places, sums, stride});
+    const auto add_rows = [&](std::size_t begin, std::size_t end) {
+      loops.kernel_sums(formula, slice(rows, begin, end), panel,
+                        {weights_.data(), outputs_, places, sums + begin * stride, stride});
+    };
+    std::size_t done = 0;
+    if constexpr (kMendsFarRows<T>) {
+      for (std::size_t r = 0; r < rows.count && !far_.is_empty(); ++r) {
+        if (!far_.concern(rows, r)) continue;
+        add_rows(std::exchange(done, r + 1), r);
+        std::vector<double> values(lanes_);
+        loops.kernel_values(formula, slice(rows, r, r + 1), panel, values.data(), lanes_);
+        far_.mend(formula, rows, r, values.data());
+        for (std::size_t o = 0; o < outputs_; ++o) {
+          sums[r * stride + places[o]] +=
+              simd::loops().dot(values.data(), &weights_[o * lanes_], count_);
+        }
+      }
+    }
+    add_rows(done, rows.count);
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/buffer.hpp"
 #include "kernel/encoding.hpp"
+#include "kernel/far_rows.hpp"
 #include "simd/loops.hpp"
 
 namespace widemargin {
@@ -22,7 +23,7 @@ class Panel {
   // panel, and enough to repay fetching this one.
   static std::size_t rows_per_pass(const Encoding& encoding);
 
-  void pack(const simd::Rows<T>& rows);
+  void pack(const simd::Rows<T>& rows, const Encoding& encoding);
 
   // Sets the lanes' weights: output o gives lane i the weight weights[o · count() + i].
   void weigh(std::span<const double> weights);
@@ -50,6 +51,7 @@ class Panel {
   Buffer<T> norms_;
   Buffer<T> weights_;
   std::vector<Index> columns_;  // of slots 1, 2, … when sparse
+  FarRows far_;
 };
 
 }  // namespace widemargin

@@ -45,6 +45,12 @@ class Points {
   std::vector<std::int64_t> offsets_;  // empty when dense
 };
 
+// Where a view's row r lies in its arrays.
+template <class T>
+std::size_t row_number(const simd::Rows<T>& rows, std::size_t r) {
+  return rows.picks ? rows.picks[r] : r;
+}
+
 // Rows [begin, end) of a view.
 template <class T>
 simd::Rows<T> slice(simd::Rows<T> rows, std::size_t begin, std::size_t end) {

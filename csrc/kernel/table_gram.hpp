@@ -19,7 +19,7 @@ class TableGram : public Gram<T> {
             Gram<T>* blocks = nullptr)
       : values_(values), stride_(stride), traits_(std::move(traits)), blocks_(blocks) {
     traits_.sum_error = kRoundoff<double>;
-    traits_.most_picked = traits_.rows / kValuesPerPick;
+    traits_.most_cheap_targets = traits_.rows / kValuesPerPick;
     traits_.worth_caching = false;
   }
 

@@ -103,7 +103,7 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
   if (n <= kMostRowsHeldWhole && 2 * data.width >= n &&
       encoding_->nanoseconds_per_value<float>() > 2 * kReadNanoseconds &&
       !(is_linear && encoding_->is_sparse())) {
-    const std::size_t stride = round_up(n, simd::kBlockStep) | simd::kBlockStep;
+    const std::size_t stride = padded_stride(n);
     exact_->square(index_range(0, n), exact_values_.reserve(n * stride), stride, workers);
     exact_table_ =
         std::make_unique<TableGram<double, double>>(exact_values_.data(), stride, exact_->traits());
@@ -132,7 +132,7 @@ TrainingKernel::TrainingKernel(Callback callback, std::span<const double> diagon
 
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
   const std::size_t n = rows();
-  const std::size_t stride = round_up(n, simd::kBlockStep) | simd::kBlockStep;
+  const std::size_t stride = padded_stride(n);
   if (!fast_ || tabulated_ || n * stride > bytes / sizeof(float) ||
       fast_->traits().nanoseconds_per_value < kCheapestTabulated) {
     return 0;

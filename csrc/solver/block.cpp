@@ -48,8 +48,7 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
   positions_.resize(round_up(positions_.size(), simd::kBlockStep), -1);
 
   const std::size_t size = positions_.size();
-  const std::size_t stride =
-      size | simd::kBlockStep;  // not a power of two: rows share no cache sets
+  const std::size_t stride = padded_stride(size);
   std::vector<Index> rows(size);
   for (std::size_t t = 0; t < size; ++t) {
     rows[t] = active_.row(positions_[t] < 0 ? positions[0] : positions_[t]);

@@ -120,7 +120,7 @@ class Descent {
     stage_goal_ = active_.is_growing() ? kStageShare * extremes_.gap() : 0;
   }
 
-  bool shrink() { return active_.shrink(extremes_, gram_.traits().most_picked); }
+  bool shrink() { return active_.shrink(extremes_, gram_.traits().most_cheap_targets); }
 
   void scan() {
     extremes_ = selector_.scan(workers_);
@@ -169,7 +169,7 @@ class Descent {
   }
 
   bool arrives_gradually() const {
-    return is_cold_ && options_.shrinking && gram_.traits().most_picked >= problem_.size() &&
+    return is_cold_ && options_.shrinking && gram_.traits().most_cheap_targets >= problem_.size() &&
            (!gram_.traits().worth_caching || problem_.size() > kMostRowsCachedWhole);
   }
 

@@ -14,18 +14,14 @@ constexpr int kFloat64Attempts = 4;
 
 }  // namespace
 
-bool Solver::can_hold_whole(std::size_t rows) const {
-  return rows <= kFewestToShrink && kernel_.computes_values();
-}
-
-bool Solver::keeps_values(std::size_t rows) const {
-  return kernel_.exact().traits().worth_caching || can_hold_whole(rows);
+// With one group the rows are in increasing order, and so few are never shrunk.
+bool Solver::suits_held_gram(const Problem& problem) const {
+  return problem.size() <= kFewestToShrink && problem.groups() == 1 && kernel_.computes_values();
 }
 
 template <class T>
 Gram<T>& Solver::with_cache(Gram<T>& gram, const Problem& problem) {
-  // With one group, the rows are in increasing order.
-  if (can_hold_whole(problem.size()) && problem.groups() == 1) {
+  if (suits_held_gram(problem)) {
     if (auto* held = std::get_if<HeldGram<T>>(&cache_)) return *held;
     return cache_.emplace<HeldGram<T>>(gram, problem.rows, workspace_.cache, workers_);
   }

@@ -39,11 +39,11 @@ class Solver {
   // optimum.
   Outcome solve(const Problem& problem, std::vector<double> start, Iterate& iterate);
 
-  // Whether solves on this many rows gain from following one another here.
-  bool keeps_values(std::size_t rows) const;
+  // Whether it has kernel values that another solve here would reuse.
+  bool keeps_values() const { return !std::holds_alternative<std::monostate>(cache_); }
 
  private:
-  bool can_hold_whole(std::size_t rows) const;
+  bool suits_held_gram(const Problem& problem) const;
   template <class T>
   Gram<T>& with_cache(Gram<T>& gram, const Problem& problem);
 

@@ -48,7 +48,7 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Worker
     Points<T> staged;
     for (std::size_t r = begin; r < end; ++r) {
       staged.assign(model.vectors, index_range(runs_[r].begin, runs_[r].end), encoding);
-      if (r < panels_.size()) panels_[r].pack(staged.all());
+      if (r < panels_.size()) panels_[r].pack(staged.all(), encoding);
       for (std::size_t i = 0; i < staged.count(); ++i) norms[runs_[r].begin + i] = staged.norm(i);
     }
   });
@@ -175,7 +175,7 @@ void Expansion<T>::evaluate(const Matrix& data, Indices rows, Workers& workers,
           for (std::size_t r = 0; r < runs_.size(); ++r) {
             if (r >= panels_.size()) {
               staged.assign(model_.vectors, index_range(runs_[r].begin, runs_[r].end), encoding_);
-              unkept.pack(staged.all());
+              unkept.pack(staged.all(), encoding_);
               weigh(runs_[r], unkept);
             }
             add_run(runs_[r], r < panels_.size() ? panels_[r] : unkept, points.all(), sums.data());

@@ -19,7 +19,7 @@ struct Task {
 };
 
 // How far a task has come along the path.
-struct Journey {
+struct PathState {
   MergedSample rows;
   std::size_t step = 0;
   std::optional<Iterate> iterate;
@@ -83,14 +83,14 @@ class Training {
     double nanoseconds = 0;
     for (const Task& task : tasks) nanoseconds += 500 * static_cast<double>(task.rows);
     Turns turns(tasks.size(), lanes);
-    std::vector<std::unique_ptr<Journey>> journeys(tasks.size());
+    std::vector<std::unique_ptr<PathState>> states(tasks.size());
     workers_.for_tasks(lanes, nanoseconds, [&](std::size_t) {
       workspaces_.lend([&](Workspace& workspace) {
         while (const auto t = turns.next()) {
           Solver solver(kernel_, options_, workspace, workers_);
-          // A task that gave way would lose its cached rows.
-          while (advance(tasks[*t], journeys[*t], solver) &&
-                 (kernel_.uses_cache() || !turns.give_way(*t))) {
+          // A task that gave way would lose its kernel values.
+          while (advance(tasks[*t], states[*t], solver) &&
+                 (solver.keeps_values() || !turns.give_way(*t))) {
           }
         }
       });
@@ -170,30 +170,30 @@ class Training {
   }
 
   // Solves the task's next problem on the path. False if that was the last.
-  bool advance(const Task& task, std::unique_ptr<Journey>& journey, Solver& solver) {
+  bool advance(const Task& task, std::unique_ptr<PathState>& state, Solver& solver) {
     workers_.checkpoint();
-    if (!journey)
-      journey = std::make_unique<Journey>(Journey{{sample_of(task), kernel_.twins(), workers_}});
-    const std::size_t model = task.weighting * job_.path.size() + journey->step;
+    if (!state)
+      state = std::make_unique<PathState>(PathState{{sample_of(task), kernel_.twins(), workers_}});
+    const std::size_t model = task.weighting * job_.path.size() + state->step;
     const std::size_t pair =
         job_.classes == 0 ? 0 : pair_number(task.first, task.second, job_.classes);
-    if (const auto decision = foregone_decision(journey->rows.merged())) {
+    if (const auto decision = foregone_decision(state->rows.merged())) {
       models_[model].pairs[pair].intercept = *decision;
     } else {
-      store(solve_step(task, *journey, solver), task, journey->rows, model, pair);
+      store(solve_step(task, *state, solver), task, state->rows, model, pair);
       if (!job_.folds.empty()) {
-        cross_validate(task, journey->rows, job_.path[journey->step], *journey->iterate, solver,
+        cross_validate(task, state->rows, job_.path[state->step], *state->iterate, solver,
                        models_[model]);
       }
     }
-    if (++journey->step < job_.path.size()) return true;
-    journey.reset();
+    if (++state->step < job_.path.size()) return true;
+    state.reset();
     if (job_.finished_pairs) ++*job_.finished_pairs;
     return false;
   }
 
-  Fit solve_step(const Task& task, Journey& journey, Solver& solver) {
-    auto& [rows, step, iterate] = journey;
+  Fit solve_step(const Task& task, PathState& state, Solver& solver) {
+    auto& [rows, step, iterate] = state;
     const Formulation& formulation = job_.path[step];
     workers_.checkpoint();
     const Instance instance(formulation, rows.merged());
@@ -269,7 +269,7 @@ class Training {
       }
     };
     const auto folds = static_cast<std::size_t>(std::ranges::max(job_.folds)) + 1;
-    if (solver.keeps_values(rows.merged().rows.size())) {
+    if (kernel_.uses_cache() || solver.keeps_values()) {
       for (std::size_t fold = 0; fold < folds; ++fold) run_fold(fold, solver);
       return;
     }

@@ -25,7 +25,8 @@ def test_every_fold_model_meets_tol(kind, n_classes):
     X, y = make_problem(kind, 200, 60, n_classes=n_classes)
     grid = make_grid(X, y, Parameters(kind), 4, [0.01, "scale"])
 
-    def certify(model, fold):
+    def certify(fold, step):
+        model = fold.path.model(step)
         assert_certified(model, kernel_matrix(X, X, model.kernel), y, fold.training_weights())
         return 1.0
 
@@ -41,9 +42,10 @@ def test_predictions_made_together_are_each_models_own(kind, changes, container)
     X, y = make_problem(kind, 200)
     grid = [Parameters(kind, C=C, gamma=0.3, **changes) for C in (0.01, 1, 100)]
 
-    def compare(model, fold):
+    def compare(fold, step):
+        model = fold.path.model(step)
         assert len(fold.path.predict_together(fold.X[fold.test])) == 3
-        assert_allclose(fold.predict(model), model.predict(fold.X[fold.test]), atol=1e-10)
+        assert_allclose(fold.predict(step), model.predict(fold.X[fold.test]), atol=1e-10)
         return 1.0
 
     assert search(container(X), y, grid, splits_of(200, 2), scorer=compare).scores.sum() == 6
@@ -56,7 +58,9 @@ def test_folds_that_take_turns_give_the_same_bits():
         grid = [Parameters(C=C, gamma=0.01, n_jobs=n_jobs) for C in (0.1, 1, 10, 100)]
         blocks = np.arange(900) // 180
         splits = [(blocks != fold, blocks == fold) for fold in range(5)]
-        return search(X, y, grid, splits, scorer=lambda model, _: model.intercept[0]).scores
+        return search(
+            X, y, grid, splits, scorer=lambda fold, step: fold.path.outline(step).intercept[0]
+        ).scores
 
     for n_jobs in (2, 3, 4):
         assert_array_equal(fingerprints(n_jobs), fingerprints(1))
@@ -69,7 +73,8 @@ def test_held_out_rows_do_not_reach_the_model():
     changed_X[test], changed_y[test] = 9 * X[test] + 3, 1
     grid = make_grid(X, y, Parameters(tol=1e-9), [1, 10], ["scale", 0.2])
 
-    def probe(model, fold):
+    def probe(fold, step):
+        model = fold.path.model(step)
         return model.decision_values(X[:5]).sum()
 
     scores = [

@@ -65,6 +65,33 @@ def test_scaled_sparse_features_meet_any_rows(kind, kernel, dtype):
         assert_array_equal(model.predict(rows), model.outcomes(model.decision_values(rows)))
 
 
+@pytest.mark.parametrize("code", [1e3, 999_999_999, 1e20, 1e200])
+@pytest.mark.parametrize("layout", ["dense", "scaled sparse", "wide sparse"])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+def test_a_few_rows_with_a_code_for_missing_keep_their_distances(kernel, layout, code):
+    X, y = sparse_problem("c_svc", 1100, 1 if layout == "dense" else 0.05)
+    if layout == "scaled sparse":
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
+    odd = [1, 2, 3, 5, 6, 7]  # between the rows that are sampled
+    X[odd, 0], y[odd] = code, [0, 1] * 3
+    given = (lambda rows: spread(rows, 60_000)) if layout == "wide sparse" else np.asarray
+    model = Trainer(given(X), y, Parameters(kernel=kernel, gamma=0.02, C=10)).fit()
+    with np.errstate(over="ignore"):
+        K = kernel_matrix(X, X, model.kernel)
+    assert_certified(model, K, y)
+    assert_expansion(model, given(X), K)
+    assert_array_equal(model.predict(given(X)), model.outcomes(model.decision_values(given(X))))
+
+
+def test_wide_sparse_rows_that_all_hold_a_timestamp_keep_their_distances():
+    X, y = sparse_problem("c_svc", 300, 0.05)
+    X[:, 0] = 1.7e9 + np.arange(300) % 7
+    model = Trainer(spread(X, 60_000), y, Parameters(gamma=0.1, C=10)).fit()
+    K = kernel_matrix(X, X, model.kernel)
+    assert_certified(model, K, y)
+    assert_expansion(model, spread(X, 60_000), K)
+
+
 @pytest.mark.parametrize("width", [2**31 - 1, 2**50])
 @pytest.mark.parametrize(
     ("kind", "kernel"), [*((kind, "rbf") for kind in KINDS), *(("c_svc", k) for k in KERNELS)]

@@ -109,7 +109,7 @@ def variant_row(outcome: Outcome, threads: int) -> Row:
         "Workload": outcome.workload.name,
         "Fit speed-up with AVX2": number(outcome.ratio("fit", "avx2")),
         f"{threads} threads against one": number(gain),
-        "Serial share": f"{share:.0%}" if gain and share is not None else "",
+        "Serial share": f"{share:.0%}" if share is not None else "",
         "Cost of probabilities": number(
             speed_up(outcome.own.get("no-probability", absent), outcome.ours)
         ),

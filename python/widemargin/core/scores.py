@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widemargin.core.inputs import Floats, take_rows
-from widemargin.core.model import Model
 from widemargin.core.path import FittedPath
 
 
@@ -25,17 +24,10 @@ class Fold:
     weights: Floats
     train: NDArray[np.intp]
     test: NDArray[np.intp]
-    path: FittedPath | None = None  # its models, once they are trained
 
     def training_weights(self) -> Floats:
         """Each row's weight times its number of appearances among the training rows."""
         return self.weights * np.bincount(self.train, minlength=len(self.weights))
-
-    def predict(self, model: Model) -> NDArray[Any]:
-        """The held-out rows' predictions by one of the fold's models."""
-        if model.parameters.C in self._path_predictions:
-            return self._path_predictions[model.parameters.C]
-        return model.predict(self._held_out, model.parameters.n_jobs)
 
     def mean(self, values: NDArray[Any]) -> float:
         """The weighted mean of a value for each held-out row."""
@@ -43,37 +35,51 @@ class Fold:
         total = weights.sum()
         return float((weights * values).sum() / total) if total > 0 else math.nan
 
+
+@dataclass(frozen=True, eq=False)
+class FittedFold(Fold):
+    """A fold with its models, which are known by their steps on the path."""
+
+    path: FittedPath
+
+    def predict(self, step: int) -> NDArray[Any]:
+        """One model's predictions for the held-out rows."""
+        if step in self._predicted_together:
+            return self._predicted_together[step]
+        model = self.path.model(step)
+        return model.predict(self._held_out, model.parameters.n_jobs)
+
     @cached_property
     def _held_out(self) -> Any:
         return take_rows(self.X, self.test)
 
     @cached_property
-    def _path_predictions(self) -> dict[float, NDArray[Any]]:
-        return self.path.predict_together(self._held_out) if self.path else {}
+    def _predicted_together(self) -> dict[int, NDArray[Any]]:
+        return self.path.predict_together(self._held_out)
 
 
-# One score, or several by name.
-Scorer = Callable[[Model, Fold], float | Mapping[str, float]]
+# For a step of the path, one score or several by name.
+Scorer = Callable[[FittedFold, int], float | Mapping[str, float]]
 
 
-def accuracy(model: Model, fold: Fold) -> float:
-    return fold.mean(fold.predict(model) == fold.y[fold.test])
+def accuracy(fold: FittedFold, step: int) -> float:
+    return fold.mean(fold.predict(step) == fold.y[fold.test])
 
 
-def negative_squared_error(model: Model, fold: Fold) -> float:
-    return -fold.mean(np.square(fold.predict(model) - fold.y[fold.test]))
+def negative_squared_error(fold: FittedFold, step: int) -> float:
+    return -fold.mean(np.square(fold.predict(step) - fold.y[fold.test]))
 
 
-def r_squared(model: Model, fold: Fold) -> float:
+def r_squared(fold: FittedFold, step: int) -> float:
     """As in scikit-learn: undefined for one row, and 1 or 0 for constant targets."""
     if len(fold.test) < 2:
         return math.nan
     targets = fold.y[fold.test]
-    error = -negative_squared_error(model, fold)
+    error = -negative_squared_error(fold, step)
     variance = fold.mean(np.square(targets - fold.mean(targets)))
     return float(error == 0) if variance == 0 else 1 - error / variance
 
 
-def default_score(model: Model, fold: Fold) -> float:
+def default_score(fold: FittedFold, step: int) -> float:
     """R² for regression, and otherwise accuracy."""
-    return (r_squared if model.parameters.regresses else accuracy)(model, fold)
+    return (r_squared if fold.path.outline(step).parameters.regresses else accuracy)(fold, step)

@@ -11,7 +11,6 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,9 @@ from numpy.typing import ArrayLike, NDArray
 from widemargin.core.convergence import shortfall
 from widemargin.core.grid import uses_gamma
 from widemargin.core.inputs import Floats, as_weights
-from widemargin.core.model import Model
 from widemargin.core.parameters import Parameters
 from widemargin.core.path import FittedPath
-from widemargin.core.scores import Fold, Scorer, default_score
+from widemargin.core.scores import FittedFold, Fold, Scorer, default_score
 from widemargin.core.search_result import SearchResult, Trial
 from widemargin.core.training import Progress, Trainer
 from widemargin.core.weights import ClassWeight
@@ -128,9 +126,9 @@ def held_out_predictions(
     """
     rows, values = [], []
 
-    def record(model: Model, fold: Fold) -> float:
+    def record(fold: FittedFold, step: int) -> float:
         rows.append(fold.test)
-        values.append(fold.predict(model))
+        values.append(fold.predict(step))
         return 0.0
 
     result = search(X, y, [parameters], splits, scorer=record, **options)
@@ -218,10 +216,9 @@ def _run(
         fitted = _fit_folds(trainer, path, list(batch.values()), tally.within(fits))
         seconds = (time.perf_counter() - began) / fits
         for (number, untrained), models in zip(batch.items(), fitted, strict=True):
-            fold = replace(untrained, path=models)
+            fold = FittedFold(**vars(untrained), path=models)
             for step, candidate in enumerate(task.path):
-                build = partial(models.model, step)
-                trials.append(_judge(Trial(candidate, number, seconds), build, fold, scorer))
+                trials.append(_judge(Trial(candidate, number, seconds), fold, step, scorer))
         tally.advance(fits)
     return trials
 
@@ -239,13 +236,13 @@ def _fit_folds(
     return [_fit_folds(trainer, path, [fold], None)[0] for fold in folds]
 
 
-def _judge(trial: Trial, build: Callable[[], Model], fold: Fold, scorer: Scorer) -> Trial:
+def _judge(trial: Trial, fold: FittedFold, step: int, scorer: Scorer) -> Trial:
     began = time.perf_counter()
     try:
-        model = build()
+        model = fold.path.outline(step)
         assert model.report is not None
         trial.shortfall = shortfall(model.report, model.parameters)
-        scores = scorer(model, fold)
+        scores = scorer(fold, step)
         trial.scores = scores if isinstance(scores, Mapping) else {"score": scores}
     except ValueError as error:
         trial.failure = error.with_traceback(None)  # whose frames would keep the kernel alive

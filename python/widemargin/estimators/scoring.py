@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import check_scoring
 
-from widemargin.core import Model, Trainer
+from widemargin.core import Trainer
 from widemargin.core.grid import searched_values
 from widemargin.core.inputs import count_rows, take_rows
 from widemargin.core.probability import fit_with_probabilities
-from widemargin.core.scores import Fold
+from widemargin.core.scores import FittedFold, Fold
 from widemargin.estimators.base import BaseSVM
 from widemargin.estimators.classifiers import BaseSVC
 from widemargin.estimators.validation import checked_features
@@ -63,7 +63,8 @@ class FoldScorer:
     X: Any  # in the caller's own container
     with_training_rows: bool
 
-    def __call__(self, model: Model, fold: Fold) -> dict[str, float]:
+    def __call__(self, fold: FittedFold, step: int) -> dict[str, float]:
+        model = fold.path.model(step)
         estimator = copy.copy(self.template).set_params(**searched_values(model.parameters))
         estimator.n_jobs = model.parameters.n_jobs
         if callable(self.template.kernel) and model.kernel.is_built_in:
