@@ -103,11 +103,12 @@ void CachedGram<T>::add_sums(Indices sources, std::span<const double> weights, I
     places = place(targets);
   }
   const std::size_t length = std::ranges::max(places) + 1;
+  StoredRowSum sum(places, length);
   for (std::size_t first = 0; first < sources.size(); first += lru_.capacity()) {
     const Indices batch = sources.subspan(first, std::min(lru_.capacity(), sources.size() - first));
-    add_stored_rows<T>(fetch(batch, length, workers), weights.data() + first, length, places, sums,
-                       workers);
+    sum.include<T>(fetch(batch, length, workers), weights.data() + first, workers);
   }
+  sum.add_to(sums);
 }
 
 template <class T>

@@ -37,8 +37,10 @@ class HeldGram : public Gram<T> {
 
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
                 Workers& workers) override {
-    add_stored_rows<T>(starts(sources), weights.data(), rows_.size(), places(targets), sums,
-                       workers);
+    const std::vector<Index> at = places(targets);
+    StoredRowSum sum(at, rows_.size());
+    sum.include<T>(starts(sources), weights.data(), workers);
+    sum.add_to(sums);
   }
 
   const typename Gram<T>::Traits& traits() const override { return traits_; }

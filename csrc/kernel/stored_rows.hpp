@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -28,28 +27,36 @@ void gather_block(std::span<const S* const> rows, Indices places, T* const* out,
 // Picking costs several times more per value than streaming, and fetches the same cache lines.
 inline constexpr std::size_t kValuesPerPick = 7;
 
-// sums[t] += Σ weights[r] · rows[r][places[t]], in float64 and in the order of r, so the result
-// does not depend on how the rows are split between calls. Each row holds `length` values.
-template <class S>
-void add_stored_rows(std::span<const S* const> rows, const double* weights, std::size_t length,
-                     Indices places, double* sums, Workers& workers) {
-  const auto combine = [&](const Index* picks, std::size_t count, double* out) {
-    workers.for_ranges(count, 512, 0.3 * static_cast<double>(rows.size()),
+// Σ weights[r] · rows[r][places[t]] for each t, in float64 and in the order of r, so the result
+// does not depend on how the rows are split between calls. It starts from zero: added one by one to
+// a score, small terms would be rounded away.
+class StoredRowSum {
+ public:
+  // Each row holds `length` values.
+  StoredRowSum(Indices places, std::size_t length)
+      : places_(places),
+        picks_(places.size() * kValuesPerPick < length),
+        totals_(picks_ ? places.size() : length) {}
+
+  template <class S>
+  void include(std::span<const S* const> rows, const double* weights, Workers& workers) {
+    const Index* const picks = picks_ ? places_.data() : nullptr;
+    workers.for_ranges(totals_.size(), 512, 0.3 * static_cast<double>(rows.size()),
                        [&](std::size_t begin, std::size_t end) {
                          simd::typed_loops<S>().combine_rows(
-                             {rows.data(), weights, rows.size(), picks, begin, end}, out);
+                             {rows.data(), weights, rows.size(), picks, begin, end},
+                             totals_.data());
                        });
-  };
-  if (places.size() * kValuesPerPick < length) return combine(places.data(), places.size(), sums);
-  std::vector<double> all(length);
-  std::vector<std::uint8_t> taken(length);
-  for (std::size_t t = 0; t < places.size(); ++t) {
-    if (taken[places[t]] != 0) return combine(places.data(), places.size(), sums);
-    taken[places[t]] = 1;
-    all[places[t]] = sums[t];
   }
-  combine(nullptr, length, all.data());
-  for (std::size_t t = 0; t < places.size(); ++t) sums[t] = all[places[t]];
-}
+
+  void add_to(double* sums) const {
+    for (std::size_t t = 0; t < places_.size(); ++t) sums[t] += totals_[picks_ ? t : places_[t]];
+  }
+
+ private:
+  Indices places_;
+  bool picks_;
+  std::vector<double> totals_;
+};
 
 }  // namespace widemargin

@@ -34,7 +34,9 @@ class TableGram : public Gram<T> {
 
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
                 Workers& workers) override {
-    add_stored_rows<S>(starts(sources), weights.data(), traits_.rows, targets, sums, workers);
+    StoredRowSum sum(targets, traits_.rows);
+    sum.include<S>(starts(sources), weights.data(), workers);
+    sum.add_to(sums);
   }
 
   const typename Gram<T>::Traits& traits() const override { return traits_; }

@@ -17,7 +17,7 @@ from oracles import (
     make_problem,
     model_gap,
 )
-from widemargin.core import Parameters, Trainer
+from widemargin.core import Kernel, Parameters, Trainer
 from widemargin.core.convergence import Stop, shortfall
 from widemargin.core.parameters import KINDS
 
@@ -169,6 +169,17 @@ def test_max_iter_returns_the_model_so_far_with_its_true_gap(kind):
     gap = model_gap(model, kernel_matrix(X, X, model.kernel), y)
     assert_allclose(model.report.gaps, gap, rtol=1e-6)
     assert f"max_iter=10. The KKT gap is {gap:.3g}" in shortfall(model.report, model.parameters)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+def test_steps_at_the_level_of_rounding_do_not_go_on_and_drift(kernel, seed):
+    X, y = make_problem("one_class", 200, seed=seed)
+    K = kernel_matrix(X, X, Kernel("rbf", 0.2))
+    parameters = Parameters("one_class", kernel, gamma=0.2, tol=1e-20)
+    model = Trainer(X if kernel == "rbf" else K, y, parameters).fit()
+    assert model.report.steps[0] < 10_000
+    assert model_gap(model, K, y) < 1e-12
 
 
 @pytest.mark.parametrize("kind", KINDS)
