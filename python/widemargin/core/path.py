@@ -51,7 +51,7 @@ class FittedPath:
         coefficients = np.zeros((len(models), first.training_shape[0]))
         for row, model in zip(coefficients, models.values(), strict=True):
             row[model.support] = model.dual_coef[0]
-        support = coefficients.any(axis=0).nonzero()[0].astype(np.int32)
+        support = np.flatnonzero(coefficients.any(axis=0)).astype(np.int32)
         # Without classes, each row of coefficients gives a column of decision values.
         stack = replace(
             first,
