@@ -180,11 +180,7 @@ class Training {
     if (const auto decision = foregone_decision(state->rows.merged())) {
       models_[model].pairs[pair].intercept = *decision;
     } else {
-      store(solve_step(task, *state, solver), task, state->rows, model, pair);
-      if (!job_.folds.empty()) {
-        cross_validate(task, state->rows, job_.path[state->step], *state->iterate, solver,
-                       models_[model]);
-      }
+      solve_step(task, *state, solver, model, pair);
     }
     if (++state->step < job_.path.size()) return true;
     state.reset();
@@ -192,7 +188,8 @@ class Training {
     return false;
   }
 
-  Fit solve_step(const Task& task, PathState& state, Solver& solver) {
+  void solve_step(const Task& task, PathState& state, Solver& solver, std::size_t model,
+                  std::size_t pair) {
     auto& [rows, step, iterate] = state;
     const Formulation& formulation = job_.path[step];
     workers_.checkpoint();
@@ -212,7 +209,9 @@ class Training {
     Fit fit = instance.interpret(*iterate, outcome);
     if (formulation.kind == Kind::nu_svr)
       retry_without_tube(fit, formulation, rows.merged(), solver);
-    return fit;
+    store(std::move(fit), task, rows, model, pair);
+    if (!job_.folds.empty())
+      cross_validate(task, rows, formulation, *iterate, solver, models_[model]);
   }
 
   std::vector<double> guess_for(const Task& task, const MergedSample& rows) const {
