@@ -83,7 +83,7 @@ simd::Scores ActiveSet::scores(std::size_t group) const {
 template <class T>
 void ActiveSet::move(Indices positions, std::span<const double> values, Gram<T>& gram,
                      Workers& workers) {
-  Changes changes(problem_, positions.size());
+  Changes changes(problem_, gram.traits().size, positions.size());
   for (std::size_t i = 0; i < positions.size(); ++i) {
     const Index v = variables_[positions[i]];
     double& a = iterate_.a[v];
@@ -127,8 +127,10 @@ bool ActiveSet::shrink(const Extremes& extremes, std::size_t most_left) {
     return false;
 
   const std::vector<Index> kept = busy(extremes);
+  std::vector<std::uint8_t> stays(size());
+  for (const Index position : kept) stays[position] = 1;
   std::vector<Index>& dropped = epochs_.emplace_back().dropped =
-      indices_where(size(), [&](std::size_t position) { return is_idle(position, extremes); });
+      indices_where(size(), [&](std::size_t position) { return stays[position] == 0; });
   ++drops_;
   for (Index& position : dropped) {
     deactivate(position);
@@ -169,7 +171,7 @@ Indices ActiveSet::admit(std::size_t count, Gram<T>& gram, Workers& workers) {
   const Indices batch = Indices(arrivals_).subspan(admitted_, count);
   if (count == 0) return batch;
   admitted_ += count;
-  Changes changes(problem_, support_.size());
+  Changes changes(problem_, gram.traits().size, support_.size());
   for (const Index v : support_) changes.record(v, 0, iterate_.a[v]);
   catch_up(batch, changes, gram, workers);
   activate(batch);
@@ -180,19 +182,19 @@ template <class T>
 void ActiveSet::restore(Gram<T>& gram, Workers& workers) {
   is_growing_ = false;
   if (epochs_.empty()) return;
-  // Going back through the epochs rebuilds `a` as each dropped batch last saw it.
-  std::vector<std::pair<Index, double>> then;
+  // Going back through the epochs gathers what has changed since each batch was dropped.
+  std::vector<Changes::Term> since;
   std::vector<Index> place(problem_.size(), -1);
   for (; !epochs_.empty(); epochs_.pop_back()) {
+    Changes changes(problem_, gram.traits().size, since.size() + epochs_.back().overwritten.size());
     for (const auto& [v, a] : epochs_.back().overwritten) {
       if (place[v] < 0) {
-        place[v] = static_cast<Index>(then.size());
-        then.emplace_back();
+        place[v] = static_cast<Index>(since.size());
+        since.emplace_back();
       }
-      then[place[v]] = {v, a};
+      since[place[v]] = changes.term(v, a, iterate_.a[v]);
     }
-    Changes changes(problem_, then.size());
-    for (const auto& [v, a] : then) changes.record(v, a, iterate_.a[v]);
+    for (const Changes::Term& term : since) changes.include(term);
     catch_up(epochs_.back().dropped, changes, gram, workers);
   }
   deactivate_all();

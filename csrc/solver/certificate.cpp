@@ -89,7 +89,7 @@ bool recompute(const Problem& problem, Iterate& iterate, Gram<double>& exact, Wo
     rows[i] = problem.rows[variables[i]];
     scores[i] = -problem.p[variables[i]];
   }
-  Changes from_zero(problem, problem.size());
+  Changes from_zero(problem, exact.traits().size, problem.size());
   // Taken class by class, the partial sums, and so their rounding, would dwarf the result.
   for (const Index v : spread_order(problem.size())) from_zero.record(v, 0, iterate.a[v]);
   from_zero.add_to(scores.data(), rows, exact, workers);

@@ -117,15 +117,26 @@ struct Iterate {
 // Changes of some variables, as weights on rows of K that add up to the change of the scores.
 class Changes {
  public:
-  // There is room for `most` calls of `record`.
-  Changes(const Problem& problem, std::size_t most)
-      : problem_(problem), rows_(most), weights_(most) {}
+  struct Term {
+    Index row;
+    double weight;
+    double size;  // the row's, as in Gram::Traits
+  };
 
-  void record(std::size_t v, double before, double after) {
-    rows_[count_] = problem_.rows[v];
-    weights_[count_] = before - after;
-    count_ += static_cast<std::size_t>(before != after);
+  // There is room for `most` terms.
+  Changes(const Problem& problem, std::span<const double> sizes, std::size_t most)
+      : problem_(problem), sizes_(sizes), rows_(most), weights_(most) {}
+
+  Term term(std::size_t v, double before, double after) const {
+    return {problem_.rows[v], before - after, sizes_[problem_.rows[v]]};
   }
+  void include(const Term& term) {
+    rows_[count_] = term.row;
+    weights_[count_] = term.weight;
+    count_ += static_cast<std::size_t>(term.weight != 0);
+    mass_ += std::abs(term.weight) * term.size;
+  }
+  void record(std::size_t v, double before, double after) { include(term(v, before, after)); }
 
   // Returns Σ |weight| · size, which the sums' rounding is proportional to.
   template <class T>
@@ -134,18 +145,18 @@ class Changes {
     weights_.resize(count_);
     if (problem_.shares_rows) merge_shared_rows();
     if (!rows_.empty()) gram.add_sums(rows_, weights_, rows, scores, workers);
-    const std::vector<double>& size = gram.traits().size;
-    return sum_of(rows_.size(),
-                  [&](std::size_t i) { return std::abs(weights_[i]) * size[rows_[i]]; });
+    return mass_;
   }
 
  private:
   void merge_shared_rows();
 
   const Problem& problem_;
+  std::span<const double> sizes_;
   std::vector<Index> rows_;
   std::vector<double> weights_;
   std::size_t count_ = 0;
+  double mass_ = 0;
 };
 
 // The point nearest in spirit to `guess` that meets the constraints: clipped to the bounds, with

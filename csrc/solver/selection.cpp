@@ -128,10 +128,13 @@ void Selector::take_violators(std::size_t group, const Extreme& extreme, std::si
   for (std::size_t left = std::min(scores.count, kSampleWalk * wanted);
        left > 0 && risers + fallers < 2 * wanted; --left) {
     at = at + 1 < scores.count ? at + 1 : 0;
-    const bool rises = risers < wanted && scores.score[at] + scores.rise_offset[at] > level;
-    const bool falls = fallers < wanted && scores.score[at] + scores.fall_offset[at] < level;
-    if ((rises || falls) && take(active_.variable(group * active_.split() + at))) {
-      ++(rises ? risers : fallers);
+    const auto rises = static_cast<std::size_t>(risers < wanted) &
+                       static_cast<std::size_t>(scores.score[at] + scores.rise_offset[at] > level);
+    const auto falls = static_cast<std::size_t>(fallers < wanted) &
+                       static_cast<std::size_t>(scores.score[at] + scores.fall_offset[at] < level);
+    if ((rises | falls) != 0 && take(active_.variable(group * active_.split() + at))) {
+      risers += rises;
+      fallers += 1 - rises;
     }
   }
   cursors_[group] = at;
