@@ -45,7 +45,7 @@ class Descent {
         start_(start.begin(), start.end()),
         ledger_(problem, iterate, gram),
         active_(problem, iterate, arrives_gradually()),
-        selector_(problem, active_, sizeof(T), gram.traits().worth_caching),
+        selector_(problem, active_, sizeof(T), source()),
         block_(problem, iterate, active_, gram, means.block_storage) {
     workers_.checkpoint();
     if (is_cold_ && problem.sums[0] != 0) start_ = make_feasible(problem, iterate.a);
@@ -166,6 +166,14 @@ class Descent {
                                   std::ranges::count_if(start_, is_support));
     const double values = static_cast<double>(problem_.size()) * static_cast<double>(support);
     return values * gram_.traits().nanoseconds_per_value * 1e-9 > options_.grace_seconds;
+  }
+
+  Selector::Source source() const {
+    const auto& traits = gram_.traits();
+    if (traits.worth_caching) return Selector::Source::cache;
+    const bool reads_whole_rows =
+        problem_.size() > std::max(traits.most_cheap_targets, 2 * kFewestToShrink);
+    return reads_whole_rows ? Selector::Source::table : Selector::Source::computed;
   }
 
   bool arrives_gradually() const {

@@ -32,12 +32,12 @@ std::size_t fresh_if_costly(std::size_t variables) {
 }  // namespace
 
 Selector::Selector(const Problem& problem, const ActiveSet& active, std::size_t value_bytes,
-                   bool costly)
+                   Source source)
     : problem_(problem),
       active_(active),
       value_bytes_(value_bytes),
-      fresh_(costly ? fresh_if_costly(problem.size()) : kFresh),
-      samples_(!costly),
+      fresh_(source == Source::cache ? fresh_if_costly(problem.size()) : kFresh / 2),
+      samples_(source == Source::computed),
       most_kept_(kFewestKept),
       is_chosen_(problem.size()) {}
 

@@ -19,8 +19,11 @@ namespace widemargin {
 // pass.
 class Selector {
  public:
-  // `value_bytes` is the size of a kernel value, and `costly` says that rows of them are cached.
-  Selector(const Problem& problem, const ActiveSet& active, std::size_t value_bytes, bool costly);
+  // Where the kernel values of a variable that moves come from.
+  enum class Source : std::uint8_t { computed, cache, table };
+
+  // `value_bytes` is the size of a kernel value.
+  Selector(const Problem& problem, const ActiveSet& active, std::size_t value_bytes, Source source);
 
   Extremes scan(Workers& workers);
 
@@ -45,7 +48,7 @@ class Selector {
   const ActiveSet& active_;
   std::size_t value_bytes_;
   std::size_t fresh_;
-  bool samples_;  // not if rows are costly: sampled violators often end at zero
+  bool samples_;  // only if rows are computed: sampled violators often end at zero
   std::size_t most_kept_;
   bool took_all_ = false;
   double block_values_ = 0;  // in all the working sets since the active set stopped growing
