@@ -94,8 +94,6 @@ def take_rows(X: Any, rows: NDArray[np.integer]) -> Any:
         return X.iloc[rows]
     if hasattr(X, "tocsr"):
         return X.tocsr()[rows]
-    if isinstance(X, np.ndarray):
-        return X.take(rows, axis=0)
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
 
 
