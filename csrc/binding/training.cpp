@@ -8,6 +8,7 @@
 
 #include "binding/arrays.hpp"
 #include "binding/held_kernel.hpp"
+#include "svm/calibration.hpp"
 #include "svm/pairs.hpp"
 
 namespace widemargin::binding {
@@ -108,25 +109,27 @@ void check(const TrainingJob& job, std::size_t n) {
           "folds need a classifier, and a fold number for each row");
 }
 
+template <class Item, class Field>
+auto array_of(const std::vector<Item>& items, Field field) {
+  std::vector<std::decay_t<std::invoke_result_t<Field, const Item&>>> values(items.size());
+  std::ranges::transform(items, values.begin(), field);
+  return to_array(std::move(values));
+}
+
 py::dict to_dict(TrainedModel model, std::size_t classes, std::size_t n) {
-  const auto per_pair = [&](auto field) {
-    std::vector<decltype(field(model.pairs[0]))> values(model.pairs.size());
-    std::ranges::transform(model.pairs, values.begin(), field);
-    return to_array(std::move(values));
-  };
   const std::size_t height = coefficient_rows(classes);
   const std::size_t width = model.support.size();
-  py::dict result(
-      "support"_a = to_array(std::move(model.support)),
-      "support_sizes"_a = to_array(std::move(model.support_sizes)),
-      "coefficients"_a = to_array(std::move(model.coefficients), {height, width}),
-      "intercepts"_a = per_pair([](const Fit& f) { return f.intercept; }),
-      "gaps"_a = per_pair([](const Fit& f) { return f.gap; }),
-      "objectives"_a = per_pair([](const Fit& f) { return f.objective; }),
-      "squared_norms"_a = per_pair([](const Fit& f) { return f.squared_norm; }),
-      "steps"_a = per_pair([](const Fit& f) { return f.steps; }),
-      "stops"_a = per_pair([](const Fit& f) { return static_cast<std::uint8_t>(f.stop); }),
-      "held_out"_a = py::none());
+  py::dict result("support"_a = to_array(std::move(model.support)),
+                  "support_sizes"_a = to_array(std::move(model.support_sizes)),
+                  "coefficients"_a = to_array(std::move(model.coefficients), {height, width}),
+                  "intercepts"_a = array_of(model.pairs, &Fit::intercept),
+                  "gaps"_a = array_of(model.pairs, &Fit::gap),
+                  "objectives"_a = array_of(model.pairs, &Fit::objective),
+                  "squared_norms"_a = array_of(model.pairs, &Fit::squared_norm),
+                  "steps"_a = array_of(model.pairs, &Fit::steps),
+                  "stops"_a = array_of(
+                      model.pairs, [](const Fit& f) { return static_cast<std::uint8_t>(f.stop); }),
+                  "held_out"_a = py::none());
   if (!model.held_out.empty())
     result["held_out"] = to_array(std::move(model.held_out), {height, n});
   return result;
@@ -163,6 +166,20 @@ py::list train_models(const HeldKernel& held, const Array<double>& y, std::size_
   return results;
 }
 
+py::tuple sigmoids_of(const Array<double>& values, const Array<Index>& labels,
+                      const Array<double>& weights, const Array<double>& doubts, int threads) {
+  const HeldOut held_out{span_of(values), span_of(labels), span_of(weights), span_of(doubts)};
+  const std::size_t n = held_out.labels.size();
+  const std::size_t classes = held_out.doubts.size();
+  require(classes >= 2 && classes <= kMostClasses && are_below(held_out.labels, classes),
+          "class numbers are out of range");
+  require(held_out.weights.size() == n && held_out.values.size() == coefficient_rows(classes) * n,
+          "the held-out values and weights do not match the rows");
+  const std::vector<Sigmoid> sigmoids =
+      without_gil(threads, [&](Workers& workers) { return fit_sigmoids(held_out, workers); });
+  return py::make_tuple(array_of(sigmoids, &Sigmoid::a), array_of(sigmoids, &Sigmoid::b));
+}
+
 }  // namespace
 
 void bind_training(py::module_& module) {
@@ -192,6 +209,8 @@ void bind_training(py::module_& module) {
           "cache_bytes"_a, "threads"_a);
   module.def("train", train_models, "kernel"_a, "y"_a, "classes"_a, "weightings"_a, "path"_a,
              "settings"_a, "guess"_a, "folds"_a, "progress"_a);
+  module.def("fit_sigmoids", sigmoids_of, "held_out"_a, "labels"_a, "weights"_a, "doubts"_a,
+             "threads"_a);
 }
 
 }  // namespace widemargin::binding

@@ -43,6 +43,9 @@ class Gram {
     block(rows, rows, row_starts(out, rows.size(), stride).data(), workers);
   }
 
+  // Where that square already lies, with the padded stride, if it does.
+  virtual const T* held_square(Indices /*rows*/) const { return nullptr; }
+
   // sums[t] += Σ weights[s] · K(sources[s], targets[t])
   virtual void add_sums(Indices sources, std::span<const double> weights, Indices targets,
                         double* sums, Workers& workers) = 0;

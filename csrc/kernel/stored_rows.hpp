@@ -11,6 +11,13 @@
 
 namespace widemargin {
 
+template <class S>
+std::vector<const S*> stored_row_starts(const S* values, std::size_t stride, Indices rows) {
+  std::vector<const S*> starts(rows.size());
+  for (std::size_t r = 0; r < rows.size(); ++r) starts[r] = values + rows[r] * stride;
+  return starts;
+}
+
 // out[r][c] = rows[r][places[c]]
 template <class S, class T>
 void gather_block(std::span<const S* const> rows, Indices places, T* const* out, Workers& workers) {
@@ -58,5 +65,15 @@ class StoredRowSum {
   bool picks_;
   std::vector<double> totals_;
 };
+
+// The same for rows that are all at hand.
+template <class S>
+void add_stored_rows(std::span<const S* const> rows, std::size_t length,
+                     std::span<const double> weights, Indices places, double* sums,
+                     Workers& workers) {
+  StoredRowSum sum(places, length);
+  sum.include<S>(rows, weights.data(), workers);
+  sum.add_to(sums);
+}
 
 }  // namespace widemargin

@@ -34,18 +34,14 @@ class TableGram : public Gram<T> {
 
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
                 Workers& workers) override {
-    StoredRowSum sum(targets, traits_.rows);
-    sum.include<S>(starts(sources), weights.data(), workers);
-    sum.add_to(sums);
+    add_stored_rows<S>(starts(sources), traits_.rows, weights, targets, sums, workers);
   }
 
   const typename Gram<T>::Traits& traits() const override { return traits_; }
 
  private:
   std::vector<const S*> starts(Indices rows) const {
-    std::vector<const S*> result(rows.size());
-    for (std::size_t r = 0; r < rows.size(); ++r) result[r] = values_ + rows[r] * stride_;
-    return result;
+    return stored_row_starts(values_, stride_, rows);
   }
 
   const S* values_;

@@ -132,6 +132,13 @@ struct Scores {
   std::size_t count;
 };
 
+// Weighted sums over values u, with z = level + slope · u and p = 1 / (1 + exp(z)).
+struct LogisticSums {
+  double softplus;     // of log(1 + exp(z))
+  double p[2];         // of p uᵏ
+  double variance[3];  // of p (1 − p) uᵏ
+};
+
 template <class T>
 struct TypedLoops {
   std::size_t vector_lanes;
@@ -159,6 +166,9 @@ struct Loops {
   double (*dot)(const double* x, const double* y, std::size_t size);
   // (x, y) ← (c x + s y, c y − s x)
   void (*rotate)(double* x, double* y, std::size_t size, double c, double s);
+  // `size` is a multiple of kBlockStep.
+  LogisticSums (*logistic_sums)(const double* values, const double* weights, std::size_t size,
+                                double level, double slope);
 };
 
 }  // namespace widemargin::simd

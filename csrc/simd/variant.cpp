@@ -1,6 +1,7 @@
 // Compiled once for each instruction set, which CMake describes with the WIDEMARGIN_ macros.
 #include "simd/array_loops.hpp"
 #include "simd/gram_loops.hpp"
+#include "simd/logistic_loop.hpp"
 #include "simd/loops.hpp"
 #include "simd/solver_loops.hpp"
 
@@ -23,6 +24,7 @@ extern constinit const Loops kLoops{.name = WIDEMARGIN_VARIANT_NAME,
                                     .float64 = kTypedLoops<double>,
                                     .scan_buckets = scan_buckets,
                                     .dot = dot,
-                                    .rotate = rotate};
+                                    .rotate = rotate,
+                                    .logistic_sums = logistic_sums};
 
 }  // namespace widemargin::simd::WIDEMARGIN_VARIANT

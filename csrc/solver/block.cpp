@@ -37,6 +37,21 @@ double newton_work(double free) { return 2000 + free * free * (4 + free / 60); }
 }  // namespace
 
 template <class T>
+const T* BlockSolver<T>::kernel_matrix(std::vector<Index> rows, Workers& workers) {
+  if (const T* const held = gram_.held_square(rows)) return held;
+  const std::size_t stride = padded_stride(rows.size());
+  // Untouched pages are free, and growing in few leaps keeps the touched ones.
+  const std::size_t bytes = rows.size() * stride * sizeof(T);
+  T* const matrix = reinterpret_cast<T*>(storage_.reserve(
+      bytes <= kSmallBlockBytes ? kSmallBlockBytes : std::max(bytes, kLargeBlockBytes)));
+  if (rows != rows_) {
+    rows_ = std::move(rows);
+    gram_.square(rows_, matrix, stride, workers);
+  }
+  return matrix;
+}
+
+template <class T>
 simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extremes,
                                        Workers& workers) {
   const auto second = std::ranges::find_if(
@@ -53,14 +68,7 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
   for (std::size_t t = 0; t < size; ++t) {
     rows[t] = active_.row(positions_[t] < 0 ? positions[0] : positions_[t]);
   }
-  // Untouched pages are free, and growing in few leaps keeps the touched ones.
-  const std::size_t bytes = size * stride * sizeof(T);
-  T* const matrix = reinterpret_cast<T*>(storage_.reserve(
-      bytes <= kSmallBlockBytes ? kSmallBlockBytes : std::max(bytes, kLargeBlockBytes)));
-  if (rows != rows_) {
-    rows_ = std::move(rows);
-    gram_.square(rows_, matrix, stride, workers);
-  }
+  const T* const matrix = kernel_matrix(std::move(rows), workers);
 
   T* const diagonal = vectors_.reserve(4 * size);
   double* const low = bounded_.reserve(3 * size);

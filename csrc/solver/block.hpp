@@ -30,6 +30,7 @@ class BlockSolver {
                Workers& workers);
 
  private:
+  const T* kernel_matrix(std::vector<Index> rows, Workers& workers);
   simd::SmoBlock<T> load(Indices positions, const Extremes& extremes, Workers& workers);
   Result minimise(const simd::SmoBlock<T>& block, double goal, std::int64_t max_steps,
                   Workers& workers);

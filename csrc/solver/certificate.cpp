@@ -69,11 +69,25 @@ Extremes extremes_within(const Problem& problem, const Iterate& iterate, Slack&&
     const auto [begin, end] = problem.group_range(group);
     extremes[group] = extreme_of(end - begin, [&, first = begin](std::size_t k) {
       const std::size_t v = first + k;
-      return Extreme{iterate.score[v] + problem.rise_offset(v, iterate.a[v]) + slack(v),
-                     iterate.score[v] + problem.fall_offset(v, iterate.a[v]) - slack(v)};
+      const double either_way = slack(v);
+      return Extreme{iterate.score[v] + problem.rise_offset(v, iterate.a[v]) + either_way,
+                     iterate.score[v] + problem.fall_offset(v, iterate.a[v]) - either_way};
     });
   }
   return extremes;
+}
+
+// The widest that the gap can be. A lone free variable counts against itself here, since the
+// intercept is no better than its score.
+double safe_gap(const Problem& problem, const Iterate& iterate,
+                const RoundingLedger<double>& ledger) {
+  bool is_finite = true;
+  const Extremes extremes = extremes_within(problem, iterate, [&](std::size_t v) {
+    const double size = std::abs(iterate.score[v]);
+    is_finite &= size + iterate.doubt[v] < Extreme::kNone;
+    return iterate.doubt[v] + kNoiseAllowance * (ledger.noise_of(v) + 2 * kRoundoff<double> * size);
+  });
+  return is_finite ? extremes.gap() : kInfinity;
 }
 
 // Recomputes the scores that `is_wanted` picks; false if there are none.
@@ -89,9 +103,12 @@ bool recompute(const Problem& problem, Iterate& iterate, Gram<double>& exact, Wo
     rows[i] = problem.rows[variables[i]];
     scores[i] = -problem.p[variables[i]];
   }
-  Changes from_zero(problem, exact.traits().size, problem.size());
+  const std::vector<Index> support = iterate.support();
+  Changes from_zero(problem, exact.traits().size, support.size());
   // Taken class by class, the partial sums, and so their rounding, would dwarf the result.
-  for (const Index v : spread_order(problem.size())) from_zero.record(v, 0, iterate.a[v]);
+  for (const Index k : spread_order(support.size())) {
+    from_zero.record(support[k], 0, iterate.a[support[k]]);
+  }
   from_zero.add_to(scores.data(), rows, exact, workers);
   for (std::size_t i = 0; i < variables.size(); ++i) {
     iterate.score[variables[i]] = scores[i];
@@ -107,33 +124,28 @@ Extremes find_extremes(const Problem& problem, const Iterate& iterate) {
 }
 
 Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exact, double tol,
-                    Workers& workers) {
-  Certificate result{};
-  const auto is_doubtful = [&](std::size_t v) {
-    const Extreme& extreme = result.extremes[problem.group_of(v)];
-    const double reach = kReach * iterate.doubt[v];
-    const double rise = iterate.score[v] + problem.rise_offset(v, iterate.a[v]);
-    const double fall = iterate.score[v] + problem.fall_offset(v, iterate.a[v]);
-    const bool is_clear = rise + reach < extreme.rise && fall - reach > extreme.fall;
-    return !is_clear && !(iterate.doubt[v] <= kNegligibleShare * result.target);  // NaN is doubtful
-  };
-  for (bool changed = true; changed;
-       changed = recompute(problem, iterate, exact, workers, is_doubtful)) {
+                    Wanted wanted, Workers& workers) {
+  const RoundingLedger<double> ledger(problem, iterate, exact);
+  Certificate result{.noise = ledger.noise()};
+  const auto find_gap = [&] {
     result.extremes = find_extremes(problem, iterate);
     result.target = tol * problem.gap_unit(result.extremes);
-  }
-  const RoundingLedger<double> ledger(problem, iterate, exact);
-  result.noise = ledger.noise();
-  // A lone free variable counts against itself here, since the intercept is no better than its
-  // score.
-  const auto slack = [&](std::size_t v) {
-    const double noise = ledger.noise_of(v) + 2 * kRoundoff<double> * std::abs(iterate.score[v]);
-    return iterate.doubt[v] + kNoiseAllowance * noise;
   };
-  result.safe_gap = extremes_within(problem, iterate, slack).gap();
-  if (!std::ranges::all_of(iterate.score, [](double s) { return std::abs(s) < Extreme::kNone; })) {
-    result.safe_gap = kInfinity;
+  find_gap();
+  if (wanted == Wanted::scores) {
+    result.safe_gap = safe_gap(problem, iterate, ledger);
+    if (result.safe_gap <= result.target) return result;
   }
+  const auto is_doubtful = [&](std::size_t v) {
+    const Extreme& extreme = result.extremes[problem.group_of(v)];
+    const double rise = iterate.score[v] + problem.rise_offset(v, iterate.a[v]);
+    const double fall = iterate.score[v] + problem.fall_offset(v, iterate.a[v]);
+    // One comparison, which needs no branch, and which finds NaN doubtful.
+    const double clearance = std::min(extreme.rise - rise, fall - extreme.fall) / kReach;
+    return !(iterate.doubt[v] <= std::max(kNegligibleShare * result.target, clearance));
+  };
+  while (recompute(problem, iterate, exact, workers, is_doubtful)) find_gap();
+  result.safe_gap = safe_gap(problem, iterate, ledger);
   return result;
 }
 

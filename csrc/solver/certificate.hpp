@@ -4,6 +4,7 @@
 #include <span>
 
 #include "kernel/gram.hpp"
+#include "solver/options.hpp"
 #include "solver/problem.hpp"
 
 namespace widemargin {
@@ -48,8 +49,9 @@ struct Certificate {
 };
 
 // Recomputes in float64, from scratch, every score that might set an extreme, given its doubt.
+// Where only scores are wanted, none is recomputed if the gap holds in spite of all the doubts.
 Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exact, double tol,
-                    Workers& workers);
+                    Wanted wanted, Workers& workers);
 
 // The objective and the margin come from the support vectors' scores. This recomputes those that
 // are still from float32, if their error would show beside `target` or if that costs next to

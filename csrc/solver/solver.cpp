@@ -14,7 +14,7 @@ constexpr int kFloat64Attempts = 4;
 
 }  // namespace
 
-// With one group the rows are in increasing order, and so few are never shrunk.
+// With one group the rows are distinct, and so few are never shrunk.
 bool Solver::suits_held_gram(const Problem& problem) const {
   return problem.size() <= kFewestToShrink && problem.groups() == 1 && kernel_.computes_values();
 }
@@ -31,7 +31,8 @@ Gram<T>& Solver::with_cache(Gram<T>& gram, const Problem& problem) {
                                        options_.cache_bytes);
 }
 
-Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate& iterate) {
+Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate& iterate,
+                      Wanted wanted) {
   Outcome outcome;
   if (const LinearGram* linear = kernel_.linear(); linear && !kernel_.is_held_whole()) {
     start = linear_start({problem, iterate, *linear, options_, outcome.steps, workers_},
@@ -48,7 +49,7 @@ Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate
         attempt == 0 ? descend_on(*kernel_.fast()) : descend_on(kernel_.exact());
     if (partial) return {stop, outcome.steps, *partial};
     const Certificate certificate =
-        certify(problem, iterate, kernel_.exact(), options_.tol, workers_);
+        certify(problem, iterate, kernel_.exact(), options_.tol, wanted, workers_);
     outcome.extremes = certificate.extremes;
     outcome.noise = certificate.noise;
     if (certificate.safe_gap <= certificate.target) {
@@ -65,7 +66,7 @@ Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate
     }
     break;
   }
-  if (starts_fast) {
+  if (starts_fast && wanted == Wanted::model) {
     const double target = options_.tol * problem.gap_unit(outcome.extremes);
     refresh_support(problem, iterate, *kernel_.fast(), kernel_.exact(), target, workers_);
   }

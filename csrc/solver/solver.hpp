@@ -37,7 +37,8 @@ class Solver {
 
   // Moves the iterate to the feasible point `start`, or any if that is empty, and from there to the
   // optimum.
-  Outcome solve(const Problem& problem, std::vector<double> start, Iterate& iterate);
+  Outcome solve(const Problem& problem, std::vector<double> start, Iterate& iterate,
+                Wanted wanted = Wanted::model);
 
   // Whether it has kernel values that another solve here would reuse.
   bool keeps_values() const { return !std::holds_alternative<std::monostate>(cache_); }

@@ -35,6 +35,12 @@ MergedSample::MergedSample(Sample original, Indices twins, Workers& workers)
   merged_.weights = totals([&](std::size_t i) { return original_.weights[i]; });
 }
 
+Sample MergedSample::merged_without(Indices originals) const {
+  std::vector<double> weights = original_.weights;
+  for (const Index i : originals) weights[i] = 0;
+  return {merged_.rows, merged_.y, totals([&](std::size_t i) { return weights[i]; })};
+}
+
 std::vector<double> MergedSample::share_out(std::vector<double> coefficients,
                                             double bound_per_weight) const {
   if (coefficients.size() == holders_.size()) return coefficients;

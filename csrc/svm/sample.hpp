@@ -35,6 +35,9 @@ class MergedSample {
     return result;
   }
 
+  // The merged rows, with no weight from these original ones.
+  Sample merged_without(Indices originals) const;
+
   // Shares out each merged row's coefficient, filling its rows in turn up to their bounds, which
   // leaves the fewest support vectors.
   std::vector<double> share_out(std::vector<double> coefficients, double bound_per_weight) const;

@@ -164,8 +164,8 @@ class Training {
     std::array<bool, 2> present{};
     for (std::size_t i = 0; i < sample.rows.size(); ++i) {
       present[sample.y[i] > 0 ? 1 : 0] |= sample.weights[i] > 0;
+      if (present[0] && present[1]) return std::nullopt;
     }
-    if (present[0] && present[1]) return std::nullopt;
     return present[1] ? 1.0 : present[0] ? -1.0 : 0.0;
   }
 
@@ -246,25 +246,24 @@ class Training {
                       const Iterate& whole, Solver& solver, TrainedModel& model) {
     const Sample& sample = rows.original();
     const auto run_fold = [&](std::size_t fold, Solver& fold_solver) {
-      const auto is_held_out = [&](std::size_t i) {
+      const std::vector<Index> held_out = indices_where(sample.rows.size(), [&](std::size_t i) {
         return std::cmp_equal(job_.folds[sample.rows[i]], fold);
-      };
-      if (std::ranges::none_of(index_range(0, sample.rows.size()), is_held_out)) return;
-      Sample rest = rows.merged();
-      rest.weights =
-          rows.totals([&](std::size_t i) { return is_held_out(i) ? 0 : sample.weights[i]; });
+      });
+      if (held_out.empty()) return;
+      const Sample rest = rows.merged_without(held_out);
       std::vector<double> values;
       if (const auto decision = foregone_decision(rest)) {
         values.assign(rest.rows.size(), *decision);
       } else {
         const Instance instance(formulation, rest);
         Iterate iterate = whole;
-        const Outcome outcome = fold_solver.solve(
-            instance.problem(), make_feasible(instance.problem(), whole.a), iterate);
+        const Outcome outcome =
+            fold_solver.solve(instance.problem(), make_feasible(instance.problem(), whole.a),
+                              iterate, Wanted::scores);
         values = instance.decision_values(iterate, outcome);
       }
-      for (std::size_t i = 0; i < sample.rows.size(); ++i) {
-        if (is_held_out(i)) model.held_out[place_of(task, sample.rows[i])] = values[rows.holder(i)];
+      for (const Index i : held_out) {
+        model.held_out[place_of(task, sample.rows[i])] = values[rows.holder(i)];
       }
     };
     const auto folds = static_cast<std::size_t>(std::ranges::max(job_.folds)) + 1;

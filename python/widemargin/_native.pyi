@@ -72,6 +72,9 @@ def train(
     folds: ArrayLike | None,
     progress: Callable[[int, int, float], object] | None,
 ) -> list[dict[str, Any]]: ...
+def fit_sigmoids(
+    held_out: ArrayLike, labels: ArrayLike, weights: ArrayLike, doubts: ArrayLike, threads: int
+) -> tuple[_Floats, _Floats]: ...
 def decide_from_table(
     table: NDArray[Any],
     columns: ArrayLike,

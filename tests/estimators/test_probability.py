@@ -7,10 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.datasets import make_blobs
 
-from widemargin import SVC, NuSVC
+from widemargin import SVC, NuSVC, _native
 from widemargin.core.folds import assign_folds
 from widemargin.core.probability import couple
-from widemargin.core.sigmoid import fit_sigmoids
 
 
 def reference_sigmoid(values, targets, weights):
@@ -21,26 +20,47 @@ def reference_sigmoid(values, targets, weights):
     return minimize(loss, [-1, 0], method="Nelder-Mead", tol=1e-10).x
 
 
-def test_sigmoids_minimise_the_cross_entropy():
+def fit_sigmoid(values, is_first, weights, doubts):
+    return np.concatenate(_native.fit_sigmoids(-values, ~is_first, weights, doubts, 1))
+
+
+@pytest.mark.parametrize(
+    ("size", "share", "gap"), [(8, 0.5, 3), (300, 0.5, 0.5), (500, 0.03, 2), (200, 0.5, 30)]
+)
+def test_sigmoids_minimise_the_cross_entropy(size, share, gap):
     rng = np.random.default_rng(0)
-    problems = []
-    for size, share, gap in (8, 0.5, 3), (300, 0.5, 0.5), (500, 0.03, 2), (200, 0.5, 30):
-        positive = np.arange(size) < share * size
-        targets = np.where(positive, 1 - 1 / size, 1 / size)
-        problems.append((rng.normal(gap * positive), targets, rng.uniform(0.1, 3, size)))
-    values, targets, weights = map(np.concatenate, zip(*problems, strict=True))
-    sizes = np.array([len(problem[0]) for problem in problems])
-    a, b = fit_sigmoids(values, targets, weights, sizes)
-    expected = [reference_sigmoid(*problem) for problem in problems]
-    assert_allclose(np.c_[a, b], expected, atol=1e-4)
-    assert_allclose(1e-8 * fit_sigmoids(1 + 1e-8 * values, targets, weights, sizes)[0], a, 1e-4)
+    is_first = np.arange(size) < share * size
+    values, weights = rng.normal(gap * is_first), rng.uniform(0.1, 3, size)
+    doubts = np.array([1, 2]) / size
+    fitted = fit_sigmoid(values, is_first, weights, doubts)
+    targets = np.where(is_first, 1 - doubts[0], doubts[1])
+    assert_allclose(fitted, reference_sigmoid(values, targets, weights), atol=1e-4)
+    squeezed = fit_sigmoid(1 + 1e-8 * values, is_first, weights, doubts)
+    assert_allclose(1e-8 * squeezed[0], fitted[0], 1e-4)
 
 
 @pytest.mark.parametrize("values", [[1.0, 1.0, 1.0, 1.0], [-1.0, 1.0, 2.0, 1.0]])
 def test_useless_values_give_the_prior(values):
-    a, b = fit_sigmoids(np.array(values), np.array([0.7, 0.1, 0.1, 0.1]), np.ones(4), np.array([4]))
+    a, b = fit_sigmoid(np.array(values), np.arange(4) == 0, np.ones(4), [0.3, 0.1])
     assert a == 0
     assert expit(-b) == pytest.approx(0.25)
+
+
+def test_each_pair_reads_its_own_rows_and_an_absent_class_always_loses():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=200)
+    weights = rng.uniform(1, 2, 200) * (labels != 1)
+    held_out = rng.normal(size=(3, 200)) + np.where(np.arange(3)[:, None] >= labels, 1, -1)
+    doubts = np.array([0.01, 0.5, 0.02, 0.03])
+    fitted = np.transpose(_native.fit_sigmoids(held_out, labels, weights, doubts, 2))
+    for pair, (i, j) in zip(fitted, np.transpose(np.triu_indices(4, 1)), strict=True):
+        if 1 in (i, j):
+            assert expit(-pair[1]) == pytest.approx(float(j == 1))
+            continue
+        rows = np.isin(labels, [i, j])
+        values = np.where(labels == i, held_out[j - 1], held_out[i])[rows]
+        targets = np.where(labels[rows] == i, 1 - doubts[i], doubts[j])
+        assert_allclose(pair, reference_sigmoid(values, targets, weights[rows]), atol=1e-4)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
