@@ -163,6 +163,10 @@ struct Loops {
   TypedLoops<float> float32;
   TypedLoops<double> float64;
   void (*scan_buckets)(const Scores&, const Buckets&, std::size_t begin, std::size_t end);
+  // Lists the positions in [begin, end) that rise above one level or fall below another, and
+  // returns their number.
+  std::size_t (*list_violators)(const Scores&, double above, double below, std::size_t begin,
+                                std::size_t end, std::int32_t* positions);
   double (*dot)(const double* x, const double* y, std::size_t size);
   // (x, y) ← (c x + s y, c y − s x)
   void (*rotate)(double* x, double* y, std::size_t size, double c, double s);

@@ -171,4 +171,21 @@ inline void scan_buckets(const Scores& scores, const Buckets& buckets, std::size
   }
 }
 
+inline std::size_t list_violators(const Scores& scores, double above, double below,
+                                  std::size_t begin, std::size_t end, std::int32_t* positions) {
+  std::size_t count = 0;
+  for (std::size_t at = begin; at < end; at += kLanes<double>) {
+    const Vector<double> score = load(scores.score + at);
+    const auto violates = (score + load(scores.rise_offset + at) > Vector<double>(above)) |
+                          (score + load(scores.fall_offset + at) < Vector<double>(below));
+    const std::uint64_t lanes = violates.mask();
+    if (lanes == 0) continue;
+    for (std::size_t lane = 0; lane < lesser(kLanes<double>, end - at); ++lane) {
+      positions[count] = static_cast<std::int32_t>(at + lane);
+      count += (lanes >> lane) & 1;
+    }
+  }
+  return count;
+}
+
 }  // namespace widemargin::simd::WIDEMARGIN_VARIANT

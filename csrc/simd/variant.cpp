@@ -23,6 +23,7 @@ extern constinit const Loops kLoops{.name = WIDEMARGIN_VARIANT_NAME,
                                     .float32 = kTypedLoops<float>,
                                     .float64 = kTypedLoops<double>,
                                     .scan_buckets = scan_buckets,
+                                    .list_violators = list_violators,
                                     .dot = dot,
                                     .rotate = rotate,
                                     .logistic_sums = logistic_sums};

@@ -9,14 +9,15 @@ namespace {
 // The batch size and the share were chosen by timing the benchmark suite, which is not sensitive to
 // them.
 constexpr std::size_t kSmallestBatch = 1024;
-constexpr std::size_t kMoversPerBatch = 128;  // fewer would not fill a working set
+constexpr std::size_t kMoversPerBatch = 192;  // fewer would not fill a working set
 constexpr std::size_t kArrivalRun = 8;        // neighbours share cache lines
 constexpr double kWorthwhileShare = 0.2;      // of the active set, for shrinking
 constexpr std::size_t kShrinkSample = 128;
 
 }  // namespace
 
-ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, bool gradually)
+ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, std::span<const double> row_sizes,
+                     bool gradually)
     : problem_(problem),
       iterate_(iterate),
       // The scan reads whole vectors.
@@ -24,7 +25,7 @@ ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, bool gradually)
       rise_offset_(score_.size()),
       fall_offset_(score_.size()),
       positions_(problem.size(), -1),
-      has_moved_(problem.size()),
+      retired_(problem, row_sizes),
       noted_at_(problem.size()),
       summed_mass_(problem.size()) {
   const std::size_t n = problem.size();
@@ -83,17 +84,15 @@ simd::Scores ActiveSet::scores(std::size_t group) const {
 template <class T>
 void ActiveSet::move(Indices positions, std::span<const double> values, Gram<T>& gram,
                      Workers& workers) {
-  Changes changes(problem_, gram.traits().size, positions.size());
+  Changes changes(problem_, gram.traits().size);
+  changes.resize(positions.size());
   for (std::size_t i = 0; i < positions.size(); ++i) {
     const Index v = variables_[positions[i]];
     double& a = iterate_.a[v];
-    if (a == values[i]) continue;
-    if (!has_moved_[v]) support_.push_back(v);
-    has_moved_[v] = true;
     if (!epochs_.empty() && std::exchange(noted_at_[v], drops_) != drops_) {
       epochs_.back().overwritten.emplace_back(v, a);
     }
-    changes.record(v, a, values[i]);
+    changes.set(i, v, a, values[i]);
     a = values[i];
     rise_offset_[positions[i]] = problem_.rise_offset(v, a);
     fall_offset_[positions[i]] = problem_.fall_offset(v, a);
@@ -152,7 +151,8 @@ bool ActiveSet::shrink(const Extremes& extremes, std::size_t most_left) {
 }
 
 template <class T>
-void ActiveSet::catch_up(Indices variables, Changes& changes, Gram<T>& gram, Workers& workers) {
+void ActiveSet::catch_up(Indices variables, const Changes& changes, Gram<T>& gram,
+                         Workers& workers) {
   std::vector<Index> rows(variables.size());
   std::vector<double> scores(variables.size());
   for (std::size_t i = 0; i < variables.size(); ++i) {
@@ -166,16 +166,53 @@ void ActiveSet::catch_up(Indices variables, Changes& changes, Gram<T>& gram, Wor
   }
 }
 
+void ActiveSet::list_support(Indices variables, Changes& changes) const {
+  const std::vector<Index> support =
+      indices_where(variables.size(), [&](std::size_t i) { return iterate_.a[variables[i]] != 0; });
+  std::size_t term = changes.size();
+  changes.resize(term + support.size());
+  for (const Index i : support) changes.set(term++, variables[i], 0, iterate_.a[variables[i]]);
+}
+
+// Batches grow with the active set, which keeps the work on that set in proportion.
+std::size_t ActiveSet::next_batch_size() const {
+  const std::size_t batch =
+      std::max({kSmallestBatch, carried_ / 2,
+                admitted_ * kMoversPerBatch / (support_size_ + kMoversPerBatch)});
+  return waiting() < batch + batch / 2 ? waiting() : batch;
+}
+
+ActiveSet::Batch ActiveSet::plan_batch(std::size_t count) {
+  for (; retired_epochs_ < epochs_.size(); ++retired_epochs_) {
+    list_support(epochs_[retired_epochs_].dropped, retired_);
+  }
+  return {Indices(arrivals_).subspan(admitted_, count)};
+}
+
 template <class T>
-Indices ActiveSet::admit(std::size_t count, Gram<T>& gram, Workers& workers) {
-  const Indices batch = Indices(arrivals_).subspan(admitted_, count);
-  if (count == 0) return batch;
-  admitted_ += count;
-  Changes changes(problem_, gram.traits().size, support_.size());
-  for (const Index v : support_) changes.record(v, 0, iterate_.a[v]);
-  catch_up(batch, changes, gram, workers);
-  activate(batch);
-  return batch;
+void ActiveSet::prepare(Batch& batch, Gram<T>& gram, Workers& workers) const {
+  std::vector<Index> rows(batch.variables.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = problem_.rows[batch.variables[i]];
+  batch.sums.assign(rows.size(), 0);
+  batch.mass = retired_.add_to(batch.sums.data(), rows, gram, workers);
+}
+
+template <class T>
+void ActiveSet::admit(const Batch& batch, Gram<T>& gram, Workers& workers) {
+  Changes recent(problem_, gram.traits().size);
+  for (const Epoch& epoch : std::span(epochs_).subspan(retired_epochs_)) {
+    list_support(epoch.dropped, recent);
+  }
+  list_support(variables_, recent);
+  for (std::size_t i = 0; i < batch.variables.size(); ++i) {
+    iterate_.score[batch.variables[i]] += batch.sums[i];
+    summed_mass_[batch.variables[i]] += batch.mass;
+  }
+  catch_up(batch.variables, recent, gram, workers);
+  support_size_ = retired_.size() + recent.size();
+  carried_ = size();
+  admitted_ += batch.variables.size();
+  activate(batch.variables);
 }
 
 template <class T>
@@ -183,42 +220,19 @@ void ActiveSet::restore(Gram<T>& gram, Workers& workers) {
   is_growing_ = false;
   if (epochs_.empty()) return;
   // Going back through the epochs gathers what has changed since each batch was dropped.
-  std::vector<Changes::Term> since;
-  std::vector<Index> place(problem_.size(), -1);
+  NetChanges since(problem_, gram.traits().size);
   for (; !epochs_.empty(); epochs_.pop_back()) {
-    Changes changes(problem_, gram.traits().size, since.size() + epochs_.back().overwritten.size());
-    for (const auto& [v, a] : epochs_.back().overwritten) {
-      if (place[v] < 0) {
-        place[v] = static_cast<Index>(since.size());
-        since.emplace_back();
-      }
-      since[place[v]] = changes.term(v, a, iterate_.a[v]);
-    }
-    for (const Changes::Term& term : since) changes.include(term);
-    catch_up(epochs_.back().dropped, changes, gram, workers);
+    for (const auto& [v, a] : epochs_.back().overwritten) since.revise(v, a, iterate_.a[v]);
+    catch_up(epochs_.back().dropped, since.changes(), gram, workers);
   }
   deactivate_all();
   activate(index_range(0, problem_.size()));
 }
 
-template <class T>
-Indices ActiveSet::widen(Gram<T>& gram, Workers& workers) {
-  const std::size_t waiting = problem_.size() - admitted_;
-  if (waiting == 0) {
-    restore(gram, workers);
-    return {};
-  }
-  // Batches grow with the active set, which keeps the work on that set in proportion.
-  const std::size_t batch =
-      std::max({kSmallestBatch, size() / 2,
-                admitted_ * kMoversPerBatch / (support_.size() + kMoversPerBatch)});
-  return admit(waiting < batch + batch / 2 ? waiting : batch, gram, workers);
-}
-
 #define WIDEMARGIN_INSTANTIATE(T)                                                      \
   template void ActiveSet::move(Indices, std::span<const double>, Gram<T>&, Workers&); \
-  template Indices ActiveSet::widen(Gram<T>&, Workers&);                               \
-  template Indices ActiveSet::admit(std::size_t, Gram<T>&, Workers&);                  \
+  template void ActiveSet::prepare(Batch&, Gram<T>&, Workers&) const;                  \
+  template void ActiveSet::admit(const Batch&, Gram<T>&, Workers&);                    \
   template void ActiveSet::restore(Gram<T>&, Workers&);
 WIDEMARGIN_INSTANTIATE(float)
 WIDEMARGIN_INSTANTIATE(double)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernel/gram.hpp"
+#include "solver/changes.hpp"
 #include "solver/problem.hpp"
 
 namespace widemargin {
@@ -21,7 +22,8 @@ inline constexpr std::size_t kFewestToShrink = 512;
 // undone later are never paid for on all rows.
 class ActiveSet {
  public:
-  ActiveSet(const Problem& problem, Iterate& iterate, bool gradually);
+  ActiveSet(const Problem& problem, Iterate& iterate, std::span<const double> row_sizes,
+            bool gradually);
 
   std::size_t size() const { return variables_.size(); }
   std::size_t split() const { return split_; }
@@ -41,7 +43,7 @@ class ActiveSet {
   }
   simd::Scores scores(std::size_t group) const;
 
-  // Sets the variables at these positions, and updates every active score.
+  // Gives the variables at these positions new values, and updates every active score.
   template <class T>
   void move(Indices positions, std::span<const double> values, Gram<T>& gram, Workers& workers);
 
@@ -53,15 +55,22 @@ class ActiveSet {
   // Drops the others if that is worth it and leaves about `most_left` or fewer. True if it did.
   bool shrink(const Extremes& extremes, std::size_t most_left);
 
-  // Brings in the next batch of new variables or, after the last, the dropped ones.
-  // Returns the new ones.
+  // Variables that are about to arrive, with what the retired ones add to their scores.
+  struct Batch {
+    Indices variables;
+    std::vector<double> sums;
+    double mass = 0;
+  };
+  std::size_t waiting() const { return problem_.size() - admitted_; }
+  std::size_t next_batch_size() const;
+  std::size_t retired() const { return retired_.size(); }
+  // Variables that were dropped before this call retire: they stay as they are until restored.
+  Batch plan_batch(std::size_t count);
+  // It touches nothing that the functions above do, so it can run beside them.
   template <class T>
-  Indices widen(Gram<T>& gram, Workers& workers);
-
+  void prepare(Batch& batch, Gram<T>& gram, Workers& workers) const;
   template <class T>
-  Indices admit_all(Gram<T>& gram, Workers& workers) {
-    return admit(problem_.size() - admitted_, gram, workers);
-  }
+  void admit(const Batch& batch, Gram<T>& gram, Workers& workers);
 
   // Brings back the dropped variables, once all have been admitted.
   template <class T>
@@ -86,9 +95,8 @@ class ActiveSet {
   void deactivate(std::size_t position);
   bool is_idle(std::size_t position, const Extremes& extremes) const;
   template <class T>
-  void catch_up(Indices variables, Changes& changes, Gram<T>& gram, Workers& workers);
-  template <class T>
-  Indices admit(std::size_t count, Gram<T>& gram, Workers& workers);
+  void catch_up(Indices variables, const Changes& changes, Gram<T>& gram, Workers& workers);
+  void list_support(Indices variables, Changes& changes) const;
 
   const Problem& problem_;
   Iterate& iterate_;
@@ -103,8 +111,10 @@ class ActiveSet {
   std::vector<Index> arrivals_;  // all variables, in the order of their admission
   std::size_t admitted_ = 0;
   bool is_growing_ = false;
-  std::vector<Index> support_;  // the admitted variables that have ever moved
-  std::vector<bool> has_moved_;
+  Changes retired_;  // from zero
+  std::size_t retired_epochs_ = 0;
+  std::size_t support_size_ = 0;  // when the last batch arrived
+  std::size_t carried_ = 0;       // how many were active as it did
 
   std::vector<Epoch> epochs_;
   std::size_t drops_ = 0;

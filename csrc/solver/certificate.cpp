@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "solver/changes.hpp"
+
 namespace widemargin {
 
 template <class T>
@@ -104,10 +106,12 @@ bool recompute(const Problem& problem, Iterate& iterate, Gram<double>& exact, Wo
     scores[i] = -problem.p[variables[i]];
   }
   const std::vector<Index> support = iterate.support();
-  Changes from_zero(problem, exact.traits().size, support.size());
   // Taken class by class, the partial sums, and so their rounding, would dwarf the result.
-  for (const Index k : spread_order(support.size())) {
-    from_zero.record(support[k], 0, iterate.a[support[k]]);
+  const std::vector<Index> order = spread_order(support.size());
+  Changes from_zero(problem, exact.traits().size);
+  from_zero.resize(support.size());
+  for (std::size_t k = 0; k < order.size(); ++k) {
+    from_zero.set(k, support[order[k]], 0, iterate.a[support[order[k]]]);
   }
   from_zero.add_to(scores.data(), rows, exact, workers);
   for (std::size_t i = 0; i < variables.size(); ++i) {

@@ -44,7 +44,7 @@ class Descent {
         is_cold_(start.empty() && is_zero(iterate.a)),
         start_(start.begin(), start.end()),
         ledger_(problem, iterate, gram),
-        active_(problem, iterate, arrives_gradually()),
+        active_(problem, iterate, gram.traits().size, arrives_gradually()),
         selector_(problem, active_, sizeof(T), source()),
         block_(problem, iterate, active_, gram, means.block_storage) {
     workers_.checkpoint();
@@ -59,7 +59,7 @@ class Descent {
       active_.deactivate_all();
       return {stop, extremes_};
     }
-    welcome(active_.admit_all(gram_, workers_));
+    if (active_.waiting() > 0) admit_after(active_.waiting(), [] { return true; });
     active_.restore(gram_, workers_);
     if (stop == Stop::stalled) mend_sums();
     active_.deactivate_all();
@@ -71,21 +71,59 @@ class Descent {
   static constexpr bool kIsFloat = std::is_same_v<T, float>;
 
   Stop take_rounds(std::int64_t& steps) {
-    begin_stage();
+    while (active_.is_growing()) {
+      admit_after(active_.next_batch_size(), [&] { return solve_roughly(steps); });
+      if (const auto limit = options_.limit_reached(steps)) return *limit;
+    }
+    stage_goal_ = 0;
+    scan();
     for (int mends = 0;;) {
-      const double gap = extremes_.gap();
-      if (gap <= final_goal() && active_.is_complete() && !active_.is_growing()) {
+      const bool is_solved = extremes_.gap() <= final_goal();
+      if (is_solved && active_.is_complete()) {
         if (mend_sums() && ++mends < kMostMends) continue;
         return Stop::converged;
       }
       if (const auto limit = options_.limit_reached(steps)) return *limit;
-      if (gap <= std::max(final_goal(), stage_goal_)) {
-        widen();
+      if (is_solved) {
+        active_.restore(gram_, workers_);
+        scan();
+        watch_.forget_gap();
       } else if (!take_round(steps)) {
-        if (!active_.is_growing()) return Stop::stalled;
-        widen();
+        return Stop::stalled;
       }
     }
+  }
+
+  // One stage of a cold start. False if a limit cut it short.
+  bool solve_roughly(std::int64_t& steps) {
+    scan();
+    stage_goal_ = kStageShare * extremes_.gap();
+    while (extremes_.gap() > std::max(final_goal(), stage_goal_)) {
+      if (options_.limit_reached(steps)) return false;
+      if (!take_round(steps)) break;
+    }
+    shrink();
+    watch_.forget_gap();
+    return true;
+  }
+
+  // Brings in `count` more variables once the stage is done, or with none the dropped ones. Most of
+  // the newcomers' scores do not depend on the stage, so other threads work on those meanwhile.
+  template <class Stage>
+  void admit_after(std::size_t count, Stage&& stage) {
+    ActiveSet::Batch batch = active_.plan_batch(count);
+    bool is_done = false;
+    // A cache serves one thread at a time.
+    const double values =
+        gram_.traits().worth_caching ? 0 : static_cast<double>(count * active_.retired());
+    workers_.for_tasks(2, values * gram_.traits().nanoseconds_per_value, [&](std::size_t task) {
+      if (task == 0) is_done = stage();
+      if (task == 1) active_.prepare(batch, gram_, workers_);
+    });
+    if (!is_done) return;
+    if (count == 0) return active_.restore(gram_, workers_);
+    active_.admit(batch, gram_, workers_);
+    welcome(batch.variables);
   }
 
   // Shrinks, selects, solves the block and updates the scores. False if that is getting nowhere.
@@ -105,19 +143,6 @@ class Descent {
     scan();
     const bool needs_float64 = kIsFloat && solved.newton_steps > kMostFloat32NewtonSteps;
     return !needs_float64 && !solved.positions.empty() && !watch_.stalled(gap, gain, solved.steps);
-  }
-
-  // Goes on with more variables.
-  void widen() {
-    if (active_.is_growing()) shrink();
-    welcome(active_.widen(gram_, workers_));
-    begin_stage();
-    watch_.forget_gap();
-  }
-
-  void begin_stage() {
-    scan();
-    stage_goal_ = active_.is_growing() ? kStageShare * extremes_.gap() : 0;
   }
 
   bool shrink() { return active_.shrink(extremes_, gram_.traits().most_cheap_targets); }
@@ -197,7 +222,6 @@ class Descent {
     for (std::size_t i = 0; i < positions.size(); ++i) {
       const Index v = active_.variable(positions[i]);
       const double before = iterate_.a[v];
-      if (before == values[i]) continue;
       ledger_.record(v, before, values[i]);
       changes[i] = values[i] - before;
       gain += changes[i] * active_.score(positions[i]) / 2 -

@@ -1,7 +1,6 @@
 #include "solver/problem.hpp"
 
 #include <cmath>
-#include <map>
 
 namespace widemargin {
 namespace {
@@ -60,18 +59,6 @@ void mend_sum(const Problem& problem, std::size_t group, std::vector<double>& a)
 }
 
 }  // namespace
-
-void Changes::merge_shared_rows() {
-  std::map<Index, double> merged;
-  for (std::size_t i = 0; i < rows_.size(); ++i) merged[rows_[i]] += weights_[i];
-  rows_.clear();
-  weights_.clear();
-  for (const auto& [row, weight] : merged) {
-    if (weight == 0) continue;
-    rows_.push_back(row);
-    weights_.push_back(weight);
-  }
-}
 
 std::optional<std::pair<Index, double>> absorb_drift(const Problem& problem, std::size_t group,
                                                      std::span<const double> a) {

@@ -20,7 +20,6 @@
 
 #include "base/index.hpp"
 #include "base/sum.hpp"
-#include "kernel/gram.hpp"
 #include "simd/offsets.hpp"
 
 namespace widemargin {
@@ -112,51 +111,6 @@ struct Iterate {
   std::vector<double> score;
   std::vector<double> doubt;  // a bound on each score's distance from its float64 value
   bool is_solution = false;   // of some problem on these rows
-};
-
-// Changes of some variables, as weights on rows of K that add up to the change of the scores.
-class Changes {
- public:
-  struct Term {
-    Index row;
-    double weight;
-    double size;  // the row's, as in Gram::Traits
-  };
-
-  // There is room for `most` terms.
-  Changes(const Problem& problem, std::span<const double> sizes, std::size_t most)
-      : problem_(problem), sizes_(sizes), rows_(most), weights_(most) {}
-
-  Term term(std::size_t v, double before, double after) const {
-    return {problem_.rows[v], before - after, sizes_[problem_.rows[v]]};
-  }
-  void include(const Term& term) {
-    rows_[count_] = term.row;
-    weights_[count_] = term.weight;
-    count_ += static_cast<std::size_t>(term.weight != 0);
-    mass_ += std::abs(term.weight) * term.size;
-  }
-  void record(std::size_t v, double before, double after) { include(term(v, before, after)); }
-
-  // Returns Σ |weight| · size, which the sums' rounding is proportional to.
-  template <class T>
-  double add_to(double* scores, Indices rows, Gram<T>& gram, Workers& workers) {
-    rows_.resize(count_);
-    weights_.resize(count_);
-    if (problem_.shares_rows) merge_shared_rows();
-    if (!rows_.empty()) gram.add_sums(rows_, weights_, rows, scores, workers);
-    return mass_;
-  }
-
- private:
-  void merge_shared_rows();
-
-  const Problem& problem_;
-  std::span<const double> sizes_;
-  std::vector<Index> rows_;
-  std::vector<double> weights_;
-  std::size_t count_ = 0;
-  double mass_ = 0;
 };
 
 // The point nearest in spirit to `guess` that meets the constraints: clipped to the bounds, with

@@ -21,7 +21,7 @@ static_assert(kLargestBlockBytes / sizeof(float) <
 
 // The more scores there are to update, the more a round should have to show for the pass.
 std::size_t fresh_if_cheap(std::size_t active) {
-  return std::clamp(round_up(active / 4, 64), kFresh, 2 * kFresh);
+  return std::clamp(round_up(active / 4u, 64), kFresh, 2u * kFresh);
 }
 
 // Each variable that is tried costs a whole row, but each batch of rows costs a pass over the data.
@@ -100,12 +100,43 @@ void Selector::take_worst(std::size_t group, const double* values, const double*
     found += static_cast<std::size_t>(sign * values[b] > least) &
              static_cast<std::size_t>(is_chosen_[v] == 0);
   }
-  if (found > count) {
-    const std::span all(candidates.data(), found);
-    std::ranges::nth_element(all, all.begin() + static_cast<std::ptrdiff_t>(count), std::greater(),
-                             &std::pair<double, Index>::first);
+  // Each of the first `count` places keeps the worst of those that are dealt to it.
+  for (std::size_t next = count, i = 0; next < found && count > 0;
+       ++next, i = i + 1 < count ? i + 1 : 0) {
+    candidates[i] = candidates[candidates[next].first > candidates[i].first ? next : i];
   }
   for (std::size_t i = 0; i < std::min(found, count); ++i) take(candidates[i].second);
+}
+
+// Walks on through the group for up to `wanted` violators on each side of the level. Returns how
+// many risers and fallers it took.
+std::pair<std::size_t, std::size_t> Selector::take_sample(std::size_t group, double level,
+                                                          std::size_t wanted) {
+  constexpr std::size_t kStretch = 128;
+  const simd::Scores scores = active_.scores(group);
+  std::size_t risers = 0;
+  std::size_t fallers = 0;
+  std::size_t& cursor = cursors_[group];
+  for (std::size_t left = std::min(scores.count, kSampleWalk * wanted);
+       left > 0 && risers + fallers < 2 * wanted;) {
+    if (cursor >= scores.count) cursor = 0;
+    const std::size_t length = std::min({kStretch, left, scores.count - cursor});
+    std::array<Index, kStretch> found;
+    const std::size_t count = simd::loops().list_violators(
+        scores, risers < wanted ? level : kInfinity, fallers < wanted ? level : -kInfinity, cursor,
+        cursor + length, found.data());
+    for (const Index at : Indices(found).first(count)) {
+      const bool rises = scores.score[at] + scores.rise_offset[at] > level;
+      if ((rises ? risers : fallers) == wanted) continue;
+      const auto taken =
+          static_cast<std::size_t>(take(active_.variable(group * active_.split() + at)));
+      risers += rises ? taken : 0;
+      fallers += rises ? 0 : taken;
+    }
+    cursor += length;
+    left -= length;
+  }
+  return {risers, fallers};
 }
 
 void Selector::take_violators(std::size_t group, const Extreme& extreme, std::size_t kept) {
@@ -121,23 +152,7 @@ void Selector::take_violators(std::size_t group, const Extreme& extreme, std::si
 
   const std::size_t each_side = fresh_ / (2 * problem_.groups());
   const std::size_t wanted = samples_ ? each_side * 3 / 4 : 0;
-  const simd::Scores scores = active_.scores(group);
-  std::size_t risers = 0;
-  std::size_t fallers = 0;
-  std::size_t at = cursors_[group];
-  for (std::size_t left = std::min(scores.count, kSampleWalk * wanted);
-       left > 0 && risers + fallers < 2 * wanted; --left) {
-    at = at + 1 < scores.count ? at + 1 : 0;
-    const auto rises = static_cast<std::size_t>(risers < wanted) &
-                       static_cast<std::size_t>(scores.score[at] + scores.rise_offset[at] > level);
-    const auto falls = static_cast<std::size_t>(fallers < wanted) &
-                       static_cast<std::size_t>(scores.score[at] + scores.fall_offset[at] < level);
-    if ((rises | falls) != 0 && take(active_.variable(group * active_.split() + at))) {
-      risers += rises;
-      fallers += 1 - rises;
-    }
-  }
-  cursors_[group] = at;
+  const auto [risers, fallers] = take_sample(group, level, wanted);
   const simd::Buckets& buckets = buckets_[group];
   const double least = kCandidateShare * extreme.gap();
   take_worst(group, buckets.rise, buckets.rise_position, 1, extreme.fall + least,

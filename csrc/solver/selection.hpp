@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "base/workers.hpp"
@@ -40,6 +41,8 @@ class Selector {
   bool is_worth_a_block(std::size_t variables) const;
   std::vector<Index> all_busy(const Extremes& extremes) const;
   bool take(Index variable);
+  std::pair<std::size_t, std::size_t> take_sample(std::size_t group, double level,
+                                                  std::size_t wanted);
   void take_violators(std::size_t group, const Extreme& extreme, std::size_t kept);
   void take_worst(std::size_t group, const double* values, const double* positions, double sign,
                   double least, std::size_t count);
