@@ -112,36 +112,32 @@ void CachedGram<T>::add_sums(Indices sources, std::span<const double> weights, I
 }
 
 template <class T>
-void CachedGram<T>::block(Indices rows, Indices columns, T* const* out, Workers& workers) {
-  std::vector<Index> places(columns.size());
-  std::ranges::transform(columns, places.begin(), [&](Index row) { return place_of_row_[row]; });
+void CachedGram<T>::square(Indices rows, T* out, std::size_t stride, Workers& workers) {
+  std::vector<Index> places(rows.size());
+  std::ranges::transform(rows, places.begin(), [&](Index row) { return place_of_row_[row]; });
   const auto [first, last] = std::ranges::minmax(places);
-  std::vector<const T*> held;
-  std::vector<T*> held_out;
-  std::vector<Index> missing;
-  std::vector<T*> missing_out;
+  std::vector<const T*> held(rows.size());
+  std::vector<std::size_t> missing;
+  std::vector<Index> missing_rows;
   for (std::size_t r = 0; r < rows.size(); ++r) {
-    const auto found = lru_.find(rows[r]);
-    if (found && first >= 0 && std::cmp_less(last, filled_[*found])) {
-      held.push_back(slot(*found));
-      held_out.push_back(out[r]);
+    if (const auto found = lru_.find(rows[r]);
+        found && first >= 0 && std::cmp_less(last, filled_[*found])) {
+      held[r] = slot(*found);
     } else {
-      missing.push_back(rows[r]);
-      missing_out.push_back(out[r]);
+      missing.push_back(r);
+      missing_rows.push_back(rows[r]);
     }
   }
-  gather_block<T>(held, places, held_out.data(), workers);
-  if (!missing.empty()) source_.block(missing, columns, missing_out.data(), workers);
-}
-
-template <class T>
-void CachedGram<T>::square(Indices rows, T* out, std::size_t stride, Workers& workers) {
-  // The source computes only half of a square, so reading pays when most rows are held.
-  const auto held =
-      std::ranges::count_if(rows, [&](Index row) { return lru_.find(row).has_value(); });
-  if (2 * static_cast<std::size_t>(held) <= rows.size())
-    return source_.square(rows, out, stride, workers);
-  Gram<T>::square(rows, out, stride, workers);
+  if (4 * missing.size() > 3 * rows.size()) return source_.square(rows, out, stride, workers);
+  // Only values between two missing rows are computed. They are then spread out from the corner,
+  // the last first, so that none is overwritten before it has moved.
+  if (!missing.empty()) source_.square(missing_rows, out, stride, workers);
+  for (std::size_t i = missing.size(); i-- > 0;) {
+    for (std::size_t j = missing.size(); j-- > i;) {
+      out[missing[i] * stride + missing[j]] = out[i * stride + j];
+    }
+  }
+  gather_square<T>(held, places, out, stride, workers);
 }
 
 template class CachedGram<float>;

@@ -22,7 +22,9 @@ class CachedGram : public Gram<T> {
   CachedGram(Gram<T>& source, std::size_t most_columns, Buffer<std::byte>& storage,
              std::size_t bytes);
 
-  void block(Indices rows, Indices columns, T* const* out, Workers& workers) override;
+  void block(Indices rows, Indices columns, T* const* out, Workers& workers) override {
+    source_.block(rows, columns, out, workers);
+  }
   void square(Indices rows, T* out, std::size_t stride, Workers& workers) override;
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
                 Workers& workers) override;

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/index.hpp"
 #include "base/workers.hpp"
+#include "kernel/gram.hpp"
 #include "simd/dispatch.hpp"
 
 namespace widemargin {
@@ -29,6 +31,36 @@ void gather_block(std::span<const S* const> rows, Indices places, T* const* out,
                          }
                        }
                      });
+}
+
+// out[r · stride + c] = rows[r][places[c]], where row r's own place is places[r]. That is
+// symmetric, so only half is read. Rows may be null if the upper triangle has their values with
+// each other.
+template <class S, class T>
+void gather_square(std::span<const S* const> rows, Indices places, T* out, std::size_t stride,
+                   Workers& workers) {
+  const std::size_t size = rows.size();
+  const std::vector<T*> to = row_starts(out, size, stride);
+  const std::vector<Index> missing = indices_where(size, [&](std::size_t r) { return !rows[r]; });
+  const auto each = static_cast<double>(size);
+  workers.for_ranges(size, simd::kBlockStep, each, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t r = begin; r < end; ++r) {
+      if (!rows[r]) continue;
+      for (std::size_t m = 0; m < missing.size() && std::cmp_less(missing[m], r); ++m) {
+        to[missing[m]][r] = rows[r][places[missing[m]]];
+      }
+      for (std::size_t c = r; c < size; ++c) to[r][c] = rows[r][places[c]];
+    }
+  });
+  workers.for_ranges(size, simd::kBlockStep, each / 10, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t top = begin; top < end; top += simd::kBlockStep) {
+      const std::size_t bottom = std::min(end, top + simd::kBlockStep);
+      simd::typed_loops<T>().transpose(out + top, stride, top, bottom - top, &to[top], 0);
+      for (std::size_t r = top; r < bottom; ++r) {
+        for (std::size_t c = top; c < r; ++c) to[r][c] = to[c][r];
+      }
+    }
+  });
 }
 
 // Picking costs several times more per value than streaming, and fetches the same cache lines.

@@ -153,13 +153,9 @@ bool ActiveSet::shrink(const Extremes& extremes, std::size_t most_left) {
 template <class T>
 void ActiveSet::catch_up(Indices variables, const Changes& changes, Gram<T>& gram,
                          Workers& workers) {
-  std::vector<Index> rows(variables.size());
   std::vector<double> scores(variables.size());
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    rows[i] = problem_.rows[variables[i]];
-    scores[i] = iterate_.score[variables[i]];
-  }
-  const double mass = changes.add_to(scores.data(), rows, gram, workers);
+  for (std::size_t i = 0; i < variables.size(); ++i) scores[i] = iterate_.score[variables[i]];
+  const double mass = changes.add_to(scores.data(), problem_.rows_of(variables), gram, workers);
   for (std::size_t i = 0; i < variables.size(); ++i) {
     iterate_.score[variables[i]] = scores[i];
     summed_mass_[variables[i]] += mass;
@@ -191,10 +187,8 @@ ActiveSet::Batch ActiveSet::plan_batch(std::size_t count) {
 
 template <class T>
 void ActiveSet::prepare(Batch& batch, Gram<T>& gram, Workers& workers) const {
-  std::vector<Index> rows(batch.variables.size());
-  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = problem_.rows[batch.variables[i]];
-  batch.sums.assign(rows.size(), 0);
-  batch.mass = retired_.add_to(batch.sums.data(), rows, gram, workers);
+  batch.sums.assign(batch.variables.size(), 0);
+  batch.mass = retired_.add_to(batch.sums.data(), problem_.rows_of(batch.variables), gram, workers);
 }
 
 template <class T>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernel/mutual_sums.hpp"
 #include "solver/changes.hpp"
 
 namespace widemargin {
@@ -92,33 +93,49 @@ double safe_gap(const Problem& problem, const Iterate& iterate,
   return is_finite ? extremes.gap() : kInfinity;
 }
 
-// Recomputes the scores that `is_wanted` picks; false if there are none.
-template <class Predicate>
-bool recompute(const Problem& problem, Iterate& iterate, Gram<double>& exact, Workers& workers,
-               Predicate&& is_wanted) {
-  const std::vector<Index> variables = indices_where(problem.size(), is_wanted);
-  workers.checkpoint();
-  if (variables.empty()) return false;
-  std::vector<Index> rows(variables.size());
-  std::vector<double> scores(variables.size());
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    rows[i] = problem.rows[variables[i]];
-    scores[i] = -problem.p[variables[i]];
-  }
-  const std::vector<Index> support = iterate.support();
+// The scores that these variables would have if only `sources` were not zero.
+std::vector<double> scores_from(Indices sources, Indices variables, const Problem& problem,
+                                const Iterate& iterate, Gram<double>& exact, Workers& workers) {
   // Taken class by class, the partial sums, and so their rounding, would dwarf the result.
-  const std::vector<Index> order = spread_order(support.size());
+  const std::vector<Index> order = spread_order(sources.size());
   Changes from_zero(problem, exact.traits().size);
-  from_zero.resize(support.size());
+  from_zero.resize(sources.size());
   for (std::size_t k = 0; k < order.size(); ++k) {
-    from_zero.set(k, support[order[k]], 0, iterate.a[support[order[k]]]);
+    from_zero.set(k, sources[order[k]], 0, iterate.a[sources[order[k]]]);
   }
-  from_zero.add_to(scores.data(), rows, exact, workers);
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    iterate.score[variables[i]] = scores[i];
-    iterate.doubt[variables[i]] = 0;
+  std::vector<double> scores(variables.size());
+  for (std::size_t i = 0; i < variables.size(); ++i) scores[i] = -problem.p[variables[i]];
+  from_zero.add_to(scores.data(), problem.rows_of(variables), exact, workers);
+  return scores;
+}
+
+// Recomputes the scores of these variables, which are in increasing order. Support vectors among
+// them can share their kernel values, though in an order that rounds somewhat worse.
+void recompute(Indices variables, bool shares_values, const Problem& problem, Iterate& iterate,
+               Gram<double>& exact, Workers& workers) {
+  const auto store = [&](Indices some, std::span<const double> scores) {
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      iterate.score[some[i]] = scores[i];
+      iterate.doubt[some[i]] = 0;
+    }
+  };
+  workers.checkpoint();
+  if (variables.empty()) return;
+  const std::vector<Index> support = iterate.support();
+  if (!shares_values) {
+    return store(variables, scores_from(support, variables, problem, iterate, exact, workers));
   }
-  return true;
+  std::vector<Index> mutual;
+  std::vector<Index> only_targets;
+  std::vector<Index> only_sources;
+  std::vector<double> weights;
+  for (const Index v : variables) (iterate.a[v] != 0 ? mutual : only_targets).push_back(v);
+  for (const Index v : mutual) weights.push_back(-iterate.a[v]);
+  std::ranges::set_difference(support, mutual, std::back_inserter(only_sources));
+  store(only_targets, scores_from(support, only_targets, problem, iterate, exact, workers));
+  std::vector<double> scores = scores_from(only_sources, mutual, problem, iterate, exact, workers);
+  add_mutual_sums(exact, problem.rows_of(mutual), weights, scores.data(), workers);
+  store(mutual, scores);
 }
 
 }  // namespace
@@ -148,7 +165,14 @@ Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exac
     const double clearance = std::min(extreme.rise - rise, fall - extreme.fall) / kReach;
     return !(iterate.doubt[v] <= std::max(kNegligibleShare * result.target, clearance));
   };
-  while (recompute(problem, iterate, exact, workers, is_doubtful)) find_gap();
+  const bool shares_values =
+      exact.traits().worth_caching && result.noise < kNegligibleShare * result.target;
+  while (true) {
+    const std::vector<Index> doubtful = indices_where(problem.size(), is_doubtful);
+    if (doubtful.empty()) break;
+    recompute(doubtful, shares_values, problem, iterate, exact, workers);
+    find_gap();
+  }
   result.safe_gap = safe_gap(problem, iterate, ledger);
   return result;
 }
@@ -163,9 +187,10 @@ void refresh_support(const Problem& problem, Iterate& iterate, const Gram<float>
       RoundingLedger<float>(problem, iterate, fast).noise() < kVisibleShare * target) {
     return;
   }
-  recompute(problem, iterate, exact, workers, [&](std::size_t v) {
+  const auto is_doubtful = [&](std::size_t v) {
     return (iterate.a[v] != 0 ? iterate.doubt[v] : 0) > kNegligibleShare * target;
-  });
+  };
+  recompute(indices_where(problem.size(), is_doubtful), false, problem, iterate, exact, workers);
 }
 
 }  // namespace widemargin

@@ -78,6 +78,11 @@ struct Problem {
   std::pair<std::size_t, std::size_t> group_range(std::size_t group) const {
     return group == 0 ? std::pair{std::size_t{0}, split} : std::pair{split, size()};
   }
+  std::vector<Index> rows_of(Indices variables) const {
+    std::vector<Index> result(variables.size());
+    for (std::size_t i = 0; i < result.size(); ++i) result[i] = rows[variables[i]];
+    return result;
+  }
   double rise_offset(std::size_t v, double a) const {
     return simd::rise_offset<double>(a, high[v], epsilon);
   }
