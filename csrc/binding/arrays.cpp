@@ -7,22 +7,30 @@ namespace widemargin::binding {
 namespace {
 
 // Columns may step back only where a row begins. Counting both kinds of step needs no loop for each
-// row.
+// row, and no branch.
 bool are_ordered(const Matrix& rows) {
+  constexpr std::size_t kStretch = 1 << 20;  // 32-bit counts fill twice the lanes
   const std::size_t stored = rows.stored();
   if (stored == 0) return true;
   const Index* const columns = rows.columns;
+  const auto last = static_cast<Index>(rows.width - 1);
   std::size_t steps_back = 0;
-  for (std::size_t k = 1; k < stored; ++k)
-    steps_back += static_cast<std::size_t>(columns[k] <= columns[k - 1]);
-  for (std::size_t i = 0; i < rows.height; ++i) {
-    const std::int64_t begin = rows.offsets[i];
-    const std::int64_t end = rows.offsets[i + 1];
-    if (begin == end) continue;
-    if (columns[begin] < 0 || std::cmp_greater_equal(columns[end - 1], rows.width)) return false;
-    if (begin > 0) steps_back -= static_cast<std::size_t>(columns[begin] <= columns[begin - 1]);
+  Index outside = columns[0] < 0 || columns[0] > last ? -1 : 0;
+  for (std::size_t begin = 1; begin < stored; begin += kStretch) {
+    Index count = 0;
+    for (std::size_t k = begin; k < std::min(stored, begin + kStretch); ++k) {
+      count += static_cast<Index>(columns[k] <= columns[k - 1]);
+      outside |= columns[k] | -static_cast<Index>(columns[k] > last);
+    }
+    steps_back += count;
   }
-  return steps_back == 0;
+  for (std::size_t i = 1; i < rows.height; ++i) {
+    const std::size_t begin = rows.offsets[i];
+    if (begin == 0 || begin == stored) continue;
+    steps_back -= static_cast<std::size_t>(columns[begin] <= columns[begin - 1]) &
+                  static_cast<std::size_t>(rows.offsets[i] != rows.offsets[i + 1]);
+  }
+  return outside >= 0 && steps_back == 0;
 }
 
 }  // namespace
@@ -52,12 +60,12 @@ HeldMatrix::HeldMatrix(const py::object& source) {
                 std::ranges::is_sorted(offsets) &&
                 offsets.back() <= std::min(values_.size(), columns_.size()),
             "the sparse matrix's index pointers do not match its shape and data");
-    require(are_ordered(view_),
-            "the sparse matrix's column indices must increase within its width");
   }
   constexpr std::size_t kLimit = std::numeric_limits<Index>::max();
   require(view_.height <= kLimit / 2 && view_.width <= kLimit && view_.width > 0,
           "the matrix has no columns, or is too large");
+  require(!view_.is_sparse() || are_ordered(view_),
+          "the sparse matrix's column indices must increase within its width");
 }
 
 }  // namespace widemargin::binding

@@ -37,6 +37,8 @@ void bind_kernel(py::module_& module) {
 
 void bind_summaries(py::module_& module) {
   module.def(
+      "check_rows", [](const py::object& rows) { const HeldMatrix checked(rows); }, "rows"_a);
+  module.def(
       "all_finite",
       [](const py::object& rows, int threads) {
         const HeldMatrix data(rows);

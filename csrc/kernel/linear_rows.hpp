@@ -35,7 +35,11 @@ class LinearRows {
 
   double dot(Index i, const double* w) const {
     return visit(i, [w](std::size_t count, auto column, auto value) {
-      return sum_of(count, [&](std::size_t k) { return value(k) * w[column(k)]; });
+      const auto term = [&](std::size_t k) { return value(k) * w[column(k)]; };
+      if (count > kShortRow) return sum_of(count, term);
+      double sum = 0;
+      for (std::size_t k = 0; k < count; ++k) sum += term(k);
+      return sum;
     });
   }
 
@@ -72,6 +76,9 @@ class LinearRows {
   }
 
  private:
+  // Up to this length, guessing where a loop ends costs more than its additions.
+  static constexpr std::size_t kShortRow = 32;
+
   Matrix data_;
   std::span<const double> centre_;
 };

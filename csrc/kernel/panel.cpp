@@ -128,7 +128,8 @@ void Panel<T>::weigh(std::span<const double> weights) {
 template <class T>
 template <class Use>
 void Panel<T>::with_view(const simd::Rows<T>& rows, Use&& use) const {
-  if (!rows.offsets) return use(simd::Panel<T>{values_.data(), norms_.data(), nullptr, lanes_});
+  if (!rows.offsets)
+    return use(simd::Panel<T>{values_.data(), norms_.data(), nullptr, lanes_, next_});
   const SlotMap map(rows.width, columns_);
   use(simd::Panel<T>{values_.data(), norms_.data(), map.slots(), lanes_});
 }

@@ -28,6 +28,9 @@ class Panel {
   // Sets the lanes' weights: output o gives lane i the weight weights[o · count() + i].
   void weigh(std::span<const double> weights);
 
+  // Names the packed panel that rows will meet after this one, to be fetched meanwhile.
+  void precede(const Panel& next) { next_ = next.values_.data(); }
+
   std::size_t count() const { return count_; }
   std::size_t lanes() const { return lanes_; }
 
@@ -51,6 +54,7 @@ class Panel {
   Buffer<T> norms_;
   Buffer<T> weights_;
   std::vector<Index> columns_;  // of slots 1, 2, … when sparse
+  const T* next_ = nullptr;
   FarRows far_;
 };
 

@@ -44,10 +44,51 @@ XSIMD_INLINE Vector<T> add_term(Vector<T> sum, Vector<T> x, Vector<T> y) {
   }
 }
 
+// Long rows and their panels come from memory, where the processor cannot guess them. So a tile
+// fetches the next tile's rows, and its share of the next slab.
+template <std::size_t R, class T>
+class Lookahead {
+ public:
+  XSIMD_INLINE Lookahead(const Rows<T>& rows, std::size_t first_row, Slab slab,
+                         const Panel<T>& panel) {
+    for (std::size_t r = 0; r < R; ++r) {
+      rows_[r] =
+          rows.values + row_number(rows, lesser(first_row + R + r, rows.count - 1)) * rows.width;
+    }
+    const T* const next =
+        slab.end < rows.width ? panel.values + slab.end * panel.lanes : panel.next;
+    pace_ = next ? panel.lanes * sizeof(T) / kSlabTiles : 0;
+    const std::size_t share = first_row / R % kSlabTiles * lesser(kSlabFeatures, rows.width);
+    slab_ =
+        reinterpret_cast<std::uintptr_t>(next ? next : panel.values) + (share - slab.begin) * pace_;
+  }
+
+  XSIMD_INLINE void before_run(std::size_t begin, std::size_t end) const {
+    for (std::size_t k = begin; k < end; k += 64 / sizeof(T)) {
+      unrolled<R>([&](std::size_t r) WIDEMARGIN_INLINE { __builtin_prefetch(rows_[r] + k, 0, 2); });
+    }
+  }
+  // A little at a time: in bursts it would hold up the arithmetic.
+  XSIMD_INLINE void before_feature(std::size_t k) const {
+    __builtin_prefetch(reinterpret_cast<const void*>(slab_ + k * pace_), 0,
+                       2);  // NOLINT(performance-no-int-to-ptr)
+  }
+
+ private:
+  const T* rows_[R];
+  std::uintptr_t slab_;  // an address, which may lie outside any array
+  std::size_t pace_;
+};
+
+struct NoLookahead {
+  XSIMD_INLINE void before_run(std::size_t, std::size_t) const {}
+  XSIMD_INLINE void before_feature(std::size_t) const {}
+};
+
 // Measures R dense rows against the panel's vectors from `first` on, V at a time and then fewer.
-template <Measure M, std::size_t R, std::size_t V, class T>
+template <Measure M, std::size_t R, std::size_t V, class T, class Ahead>
 void measure_dense(const T* const* x, Slab slab, const Panel<T>& panel, std::size_t first,
-                   Measures<T>* out) {
+                   Measures<T>* out, const Ahead& ahead) {
   const std::size_t lanes = panel.lanes;
   for (; (first + V) * kLanes<T> <= lanes; first += V) {
     const T* y = panel.values + slab.begin * lanes + first * kLanes<T>;
@@ -55,12 +96,9 @@ void measure_dense(const T* const* x, Slab slab, const Panel<T>& panel, std::siz
       Vector<T> sums[R * V];
       unrolled<R * V>([&](std::size_t i) WIDEMARGIN_INLINE { sums[i] = Vector<T>(0); });
       const std::size_t end = lesser(slab.end, run + kFeatureRun);
-      // Long rows are picked from memory, where the processor cannot guess the next tile's.
-      for (std::size_t k = run; slab.end > kFeatureRun && k < end; k += 64 / sizeof(T)) {
-        unrolled<R>([&](std::size_t r)
-                        WIDEMARGIN_INLINE { __builtin_prefetch(x[R + r] + k, 0, 2); });
-      }
+      ahead.before_run(run, end);
       for (std::size_t k = run; k < end; ++k, y += lanes) {
+        ahead.before_feature(k);
         Vector<T> ys[V];
         unrolled<V>([&](std::size_t v) WIDEMARGIN_INLINE { ys[v] = load(y + v * kLanes<T>); });
         unrolled<R * V>([&](std::size_t i) WIDEMARGIN_INLINE {
@@ -76,7 +114,7 @@ void measure_dense(const T* const* x, Slab slab, const Panel<T>& panel, std::siz
     }
   }
   if constexpr (V > 1) {
-    if (first * kLanes<T> < lanes) measure_dense<M, R, V - 1>(x, slab, panel, first, out);
+    if (first * kLanes<T> < lanes) measure_dense<M, R, V - 1>(x, slab, panel, first, out, ahead);
   }
 }
 
@@ -117,17 +155,20 @@ void measure(Measure kind, const Rows<T>& rows, std::size_t first_row, Slab slab
     }
     return;
   }
-  const T* x[2 * R];  // this tile's rows and the next one's
-  for (std::size_t r = 0; r < 2 * R; ++r) {
-    x[r] = rows.values + row_number(rows, lesser(first_row + r, rows.count - 1)) * rows.width;
-  }
-  if (kind == Measure::product) {
-    measure_dense<Measure::product, R, kTileVectors>(x, slab, panel, 0, out);
-  } else if (kind == Measure::squared_difference) {
-    measure_dense<Measure::squared_difference, R, kTileVectors>(x, slab, panel, 0, out);
-  } else {
-    measure_dense<Measure::absolute_difference, R, kTileVectors>(x, slab, panel, 0, out);
-  }
+  const T* x[R];
+  for (std::size_t r = 0; r < R; ++r)
+    x[r] = rows.values + row_number(rows, first_row + r) * rows.width;
+  const auto measure_with = [&](const auto& ahead) WIDEMARGIN_INLINE {
+    if (kind == Measure::product) {
+      measure_dense<Measure::product, R, kTileVectors>(x, slab, panel, 0, out, ahead);
+    } else if (kind == Measure::squared_difference) {
+      measure_dense<Measure::squared_difference, R, kTileVectors>(x, slab, panel, 0, out, ahead);
+    } else {
+      measure_dense<Measure::absolute_difference, R, kTileVectors>(x, slab, panel, 0, out, ahead);
+    }
+  };
+  if (R == 1 || rows.width <= kFeatureRun) return measure_with(NoLookahead());
+  if constexpr (R > 1) measure_with(Lookahead<R, T>(rows, first_row, slab, panel));
 }
 
 // Calls use(shape), where shape(measure, row's norm, lanes' norms) gives kernel values.

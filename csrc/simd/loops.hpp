@@ -54,6 +54,7 @@ struct Panel {
   const T* norms;
   const std::int32_t* slot_of_column;
   std::size_t lanes;  // whole vectors, at most kPanelVectors
+  const T* next;      // the values of the dense panel that will be used next, if that is known
 };
 
 inline constexpr std::size_t kPanelVectors = 16;

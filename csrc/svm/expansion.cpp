@@ -52,6 +52,7 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Worker
       for (std::size_t i = 0; i < staged.count(); ++i) norms[runs_[r].begin + i] = staged.norm(i);
     }
   });
+  for (std::size_t r = 1; r < panels_.size(); ++r) panels_[r - 1].precede(panels_[r]);
   if (model.coefficients.empty()) return;
   if (kBoundsErrors<T>) measure_vectors(norms);
   for (std::size_t owner = 0; owner <= runs_.back().owner; ++owner) {

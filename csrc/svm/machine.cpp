@@ -1,7 +1,6 @@
 #include "svm/machine.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <stdexcept>
 #include <utility>
@@ -37,6 +36,11 @@ bool is_settled(std::span<const double> decisions, std::span<const double> error
   return std::cmp_equal(std::ranges::max_element(votes) - votes.begin(), winner);
 }
 
+// Zero goes to the second of two classes, but is outside a single one.
+Index side_of(double decision, std::size_t classes) {
+  return static_cast<Index>(classes == 2 ? decision >= 0 : decision > 0);
+}
+
 void require_finite(std::span<const double> decisions) {
   if (std::ranges::all_of(decisions, [](double d) { return std::isfinite(d); })) return;
   throw std::domain_error(
@@ -46,8 +50,7 @@ void require_finite(std::span<const double> decisions) {
 }  // namespace
 
 Index elect(const double* decisions, std::span<int> votes) {
-  if (votes.empty()) return *decisions > 0 ? 1 : 0;
-  if (votes.size() == 2) return *decisions < 0 ? 0 : 1;
+  if (votes.size() <= 2) return side_of(*decisions, votes.size());
   count_votes(decisions, votes);
   return static_cast<Index>(std::ranges::max_element(votes) - votes.begin());
 }
@@ -104,14 +107,14 @@ void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {
   const auto label = [&](std::size_t place, std::span<const double> values,
                          std::span<const double> errors) {
     if (errors.empty()) require_finite(values);
-    std::array<int, 2> two_votes{};
-    std::span<int> votes(two_votes.data(), std::min<std::size_t>(model_.classes, 2));
+    std::span<int> votes;
     if (model_.classes > 2) {
       thread_local std::vector<int> many_votes;
       many_votes.resize(model_.classes);
       votes = many_votes;
     }
-    const Index winner = elect(values.data(), votes);
+    const Index winner =
+        votes.empty() ? side_of(values[0], model_.classes) : elect(values.data(), votes);
     labels[rows[place]] =
         errors.empty() || is_settled(values, errors, winner, votes) ? winner : kUnsettled;
   };

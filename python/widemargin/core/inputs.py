@@ -34,9 +34,19 @@ def as_floats(values: ArrayLike, name: str) -> NDArray[np.floating]:
     return array if array.flags.aligned else array.copy()
 
 
+def _is_canonical(X: Any) -> bool:
+    """Whether the extension can read this CSR matrix as it is. It tells far sooner than SciPy."""
+    if X.indices.dtype != np.int32 or X.dtype.kind != "f" or X.nnz != len(X.data):
+        return False
+    try:
+        _native.check_rows(X)
+    except ValueError:
+        return False
+    return True
+
+
 def _as_csr(X: Any, name: str) -> Csr:
-    if not isinstance(X, Csr):
-        X = X.tocsr()
+    if not isinstance(X, Csr) and not _is_canonical(X := X.tocsr()):
         # A new matrix over the same arrays, since SciPy records what it finds out on the object.
         X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
         X.check_format(full_check=True)

@@ -158,7 +158,9 @@ class Model:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _labels(self, winners: NDArray[np.int32]) -> NDArray[Any]:
-        return 2 * winners.astype(np.intp) - 1 if self.classes is None else self.classes[winners]
+        if self.classes is None:
+            return 2 * winners.astype(np.intp) - 1
+        return self.classes.take(winners)
 
     def _evaluate(self, method: Callable[..., NDArray[Any]], X: Any, threads: int) -> NDArray[Any]:
         # The machine notices values that are not finite, which spares a pass over X.
