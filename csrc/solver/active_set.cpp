@@ -6,18 +6,13 @@
 namespace widemargin {
 namespace {
 
-// The batch size and the share were chosen by timing the benchmark suite, which is not sensitive to
-// them.
-constexpr std::size_t kSmallestBatch = 1024;
-constexpr std::size_t kMoversPerBatch = 192;  // fewer would not fill a working set
-constexpr std::size_t kArrivalRun = 8;        // neighbours share cache lines
-constexpr double kWorthwhileShare = 0.2;      // of the active set, for shrinking
+// The share was chosen by timing the benchmark suite, which is not sensitive to it.
+constexpr double kWorthwhileShare = 0.2;  // of the active set, for shrinking
 constexpr std::size_t kShrinkSample = 128;
 
 }  // namespace
 
-ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, std::span<const double> row_sizes,
-                     bool gradually)
+ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, Indices first)
     : problem_(problem),
       iterate_(iterate),
       // The scan reads whole vectors.
@@ -25,18 +20,10 @@ ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, std::span<const d
       rise_offset_(score_.size()),
       fall_offset_(score_.size()),
       positions_(problem.size(), -1),
-      retired_(problem, row_sizes),
+      is_growing_(first.size() < problem.size()),
       noted_at_(problem.size()),
       summed_mass_(problem.size()) {
-  const std::size_t n = problem.size();
-  const bool in_batches = gradually && n > 2 * kSmallestBatch;
-  arrivals_ = in_batches ? spread_order(n, kArrivalRun) : index_range(0, n);
-  // Each group's first variable, where a cold start puts its first mass, arrives at once.
-  if (in_batches && problem.groups() == 2)
-    std::iter_swap(std::ranges::find(arrivals_, problem.split), &arrivals_[1]);
-  is_growing_ = in_batches;
-  admitted_ = in_batches ? kSmallestBatch : n;
-  activate(Indices(arrivals_).first(admitted_));
+  activate(first);
 }
 
 void ActiveSet::activate(Indices variables) {
@@ -128,12 +115,12 @@ bool ActiveSet::shrink(const Extremes& extremes, std::size_t most_left) {
   const std::vector<Index> kept = busy(extremes);
   std::vector<std::uint8_t> stays(size());
   for (const Index position : kept) stays[position] = 1;
-  std::vector<Index>& dropped = epochs_.emplace_back().dropped =
-      indices_where(size(), [&](std::size_t position) { return stays[position] == 0; });
+  epochs_.push_back({dropped_.size()});
   ++drops_;
-  for (Index& position : dropped) {
+  for (const Index position :
+       indices_where(size(), [&](std::size_t at) { return stays[at] == 0; })) {
     deactivate(position);
-    position = variables_[position];
+    dropped_.push_back(variables_[position]);
   }
   for (std::size_t to = 0; to < kept.size(); ++to) {
     const Index from = kept[to];
@@ -162,51 +149,12 @@ void ActiveSet::catch_up(Indices variables, const Changes& changes, Gram<T>& gra
   }
 }
 
-void ActiveSet::list_support(Indices variables, Changes& changes) const {
-  const std::vector<Index> support =
-      indices_where(variables.size(), [&](std::size_t i) { return iterate_.a[variables[i]] != 0; });
-  std::size_t term = changes.size();
-  changes.resize(term + support.size());
-  for (const Index i : support) changes.set(term++, variables[i], 0, iterate_.a[variables[i]]);
-}
-
-// Batches grow with the active set, which keeps the work on that set in proportion.
-std::size_t ActiveSet::next_batch_size() const {
-  const std::size_t batch =
-      std::max({kSmallestBatch, carried_ / 2,
-                admitted_ * kMoversPerBatch / (support_size_ + kMoversPerBatch)});
-  return waiting() < batch + batch / 2 ? waiting() : batch;
-}
-
-ActiveSet::Batch ActiveSet::plan_batch(std::size_t count) {
-  for (; retired_epochs_ < epochs_.size(); ++retired_epochs_) {
-    list_support(epochs_[retired_epochs_].dropped, retired_);
+void ActiveSet::admit(Indices variables, std::span<const double> sums, double mass) {
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    iterate_.score[variables[i]] += sums[i];
+    summed_mass_[variables[i]] += mass;
   }
-  return {Indices(arrivals_).subspan(admitted_, count)};
-}
-
-template <class T>
-void ActiveSet::prepare(Batch& batch, Gram<T>& gram, Workers& workers) const {
-  batch.sums.assign(batch.variables.size(), 0);
-  batch.mass = retired_.add_to(batch.sums.data(), problem_.rows_of(batch.variables), gram, workers);
-}
-
-template <class T>
-void ActiveSet::admit(const Batch& batch, Gram<T>& gram, Workers& workers) {
-  Changes recent(problem_, gram.traits().size);
-  for (const Epoch& epoch : std::span(epochs_).subspan(retired_epochs_)) {
-    list_support(epoch.dropped, recent);
-  }
-  list_support(variables_, recent);
-  for (std::size_t i = 0; i < batch.variables.size(); ++i) {
-    iterate_.score[batch.variables[i]] += batch.sums[i];
-    summed_mass_[batch.variables[i]] += batch.mass;
-  }
-  catch_up(batch.variables, recent, gram, workers);
-  support_size_ = retired_.size() + recent.size();
-  carried_ = size();
-  admitted_ += batch.variables.size();
-  activate(batch.variables);
+  activate(variables);
 }
 
 template <class T>
@@ -217,18 +165,17 @@ void ActiveSet::restore(Gram<T>& gram, Workers& workers) {
   NetChanges since(problem_, gram.traits().size);
   for (; !epochs_.empty(); epochs_.pop_back()) {
     for (const auto& [v, a] : epochs_.back().overwritten) since.revise(v, a, iterate_.a[v]);
-    catch_up(epochs_.back().dropped, since.changes(), gram, workers);
+    const std::size_t first = epochs_.back().first_dropped;
+    catch_up(dropped().subspan(first), since.changes(), gram, workers);
+    dropped_.resize(first);
   }
   deactivate_all();
   activate(index_range(0, problem_.size()));
 }
 
-#define WIDEMARGIN_INSTANTIATE(T)                                                      \
-  template void ActiveSet::move(Indices, std::span<const double>, Gram<T>&, Workers&); \
-  template void ActiveSet::prepare(Batch&, Gram<T>&, Workers&) const;                  \
-  template void ActiveSet::admit(const Batch&, Gram<T>&, Workers&);                    \
-  template void ActiveSet::restore(Gram<T>&, Workers&);
-WIDEMARGIN_INSTANTIATE(float)
-WIDEMARGIN_INSTANTIATE(double)
+template void ActiveSet::move(Indices, std::span<const double>, Gram<float>&, Workers&);
+template void ActiveSet::move(Indices, std::span<const double>, Gram<double>&, Workers&);
+template void ActiveSet::restore(Gram<float>&, Workers&);
+template void ActiveSet::restore(Gram<double>&, Workers&);
 
 }  // namespace widemargin

@@ -17,13 +17,11 @@ inline constexpr std::size_t kFewestToShrink = 512;
 // The variables that are in play, with their scores packed for the vector loops. Only these scores
 // are updated each round; the others catch up later, paying only for the net change of `a`.
 //
-// Variables leave by shrinking, when they cannot now be part of a violating pair. From a cold start
-// they also arrive gradually, in evenly spread batches, so that the many early moves that are
-// undone later are never paid for on all rows.
+// Variables leave by shrinking, when they cannot now be part of a violating pair.
 class ActiveSet {
  public:
-  ActiveSet(const Problem& problem, Iterate& iterate, std::span<const double> row_sizes,
-            bool gradually);
+  // Any variables beside the `first` must be zero, and are to be admitted later.
+  ActiveSet(const Problem& problem, Iterate& iterate, Indices first);
 
   std::size_t size() const { return variables_.size(); }
   std::size_t split() const { return split_; }
@@ -55,22 +53,11 @@ class ActiveSet {
   // Drops the others if that is worth it and leaves about `most_left` or fewer. True if it did.
   bool shrink(const Extremes& extremes, std::size_t most_left);
 
-  // Variables that are about to arrive, with what the retired ones add to their scores.
-  struct Batch {
-    Indices variables;
-    std::vector<double> sums;
-    double mass = 0;
-  };
-  std::size_t waiting() const { return problem_.size() - admitted_; }
-  std::size_t next_batch_size() const;
-  std::size_t retired() const { return retired_.size(); }
-  // Variables that were dropped before this call retire: they stay as they are until restored.
-  Batch plan_batch(std::size_t count);
-  // It touches nothing that the functions above do, so it can run beside them.
-  template <class T>
-  void prepare(Batch& batch, Gram<T>& gram, Workers& workers) const;
-  template <class T>
-  void admit(const Batch& batch, Gram<T>& gram, Workers& workers);
+  // In the order in which they left.
+  Indices dropped() const { return dropped_; }
+
+  // Brings in new variables, adding to their scores these sums, whose Σ |weight| · size is `mass`.
+  void admit(Indices variables, std::span<const double> sums, double mass);
 
   // Brings back the dropped variables, once all have been admitted.
   template <class T>
@@ -86,7 +73,7 @@ class ActiveSet {
   // Variables that were dropped together, and the values that `a` had then and has lost before the
   // next drop.
   struct Epoch {
-    std::vector<Index> dropped;
+    std::size_t first_dropped;
     std::vector<std::pair<Index, double>> overwritten;
   };
 
@@ -96,7 +83,6 @@ class ActiveSet {
   bool is_idle(std::size_t position, const Extremes& extremes) const;
   template <class T>
   void catch_up(Indices variables, const Changes& changes, Gram<T>& gram, Workers& workers);
-  void list_support(Indices variables, Changes& changes) const;
 
   const Problem& problem_;
   Iterate& iterate_;
@@ -108,14 +94,9 @@ class ActiveSet {
   std::vector<double> fall_offset_;
   std::vector<Index> positions_;
 
-  std::vector<Index> arrivals_;  // all variables, in the order of their admission
-  std::size_t admitted_ = 0;
-  bool is_growing_ = false;
-  Changes retired_;  // from zero
-  std::size_t retired_epochs_ = 0;
-  std::size_t support_size_ = 0;  // when the last batch arrived
-  std::size_t carried_ = 0;       // how many were active as it did
+  bool is_growing_;
 
+  std::vector<Index> dropped_;
   std::vector<Epoch> epochs_;
   std::size_t drops_ = 0;
   std::vector<std::size_t> noted_at_;  // the value of drops_ when a variable was last overwritten

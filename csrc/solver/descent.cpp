@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "solver/active_set.hpp"
+#include "solver/arrivals.hpp"
 #include "solver/block.hpp"
 #include "solver/certificate.hpp"
 #include "solver/selection.hpp"
@@ -44,7 +45,8 @@ class Descent {
         is_cold_(start.empty() && is_zero(iterate.a)),
         start_(start.begin(), start.end()),
         ledger_(problem, iterate, gram),
-        active_(problem, iterate, gram.traits().size, arrives_gradually()),
+        arrivals_(problem, iterate, gram.traits().size, arrives_gradually()),
+        active_(problem, iterate, arrivals_.batch()),
         selector_(problem, active_, sizeof(T), source()),
         block_(problem, iterate, active_, gram, means.block_storage) {
     workers_.checkpoint();
@@ -59,7 +61,11 @@ class Descent {
       active_.deactivate_all();
       return {stop, extremes_};
     }
-    if (active_.waiting() > 0) admit_after(active_.waiting(), [] { return true; });
+    if (arrivals_.waiting() > 0) {
+      arrivals_.plan(arrivals_.waiting(), active_);
+      arrivals_.prepare(gram_, workers_);
+      admit();
+    }
     active_.restore(gram_, workers_);
     if (stop == Stop::stalled) mend_sums();
     active_.deactivate_all();
@@ -71,12 +77,10 @@ class Descent {
   static constexpr bool kIsFloat = std::is_same_v<T, float>;
 
   Stop take_rounds(std::int64_t& steps) {
-    while (active_.is_growing()) {
-      admit_after(active_.next_batch_size(), [&] { return solve_roughly(steps); });
-      if (const auto limit = options_.limit_reached(steps)) return *limit;
-    }
-    stage_goal_ = 0;
     scan();
+    while (active_.is_growing()) {
+      if (const auto limit = take_stage(steps)) return *limit;
+    }
     for (int mends = 0;;) {
       const bool is_solved = extremes_.gap() <= final_goal();
       if (is_solved && active_.is_complete()) {
@@ -85,55 +89,58 @@ class Descent {
       }
       if (const auto limit = options_.limit_reached(steps)) return *limit;
       if (is_solved) {
-        active_.restore(gram_, workers_);
-        scan();
-        watch_.forget_gap();
+        widen();
       } else if (!take_round(steps)) {
         return Stop::stalled;
       }
     }
   }
 
-  // One stage of a cold start. False if a limit cut it short.
-  bool solve_roughly(std::int64_t& steps) {
-    scan();
-    stage_goal_ = kStageShare * extremes_.gap();
-    while (extremes_.gap() > std::max(final_goal(), stage_goal_)) {
-      if (options_.limit_reached(steps)) return false;
-      if (!take_round(steps)) break;
-    }
+  // One stage of a cold start: solves roughly while other threads prepare the next batch.
+  std::optional<Stop> take_stage(std::int64_t& steps) {
+    const auto values = static_cast<double>(arrivals_.plan(arrivals_.usual_size(), active_));
+    const auto& traits = gram_.traits();
+    // A cache serves one thread at a time.
+    const double shareable = traits.worth_caching ? 0 : values * traits.nanoseconds_per_value;
+    std::optional<Stop> limit;
+    workers_.for_tasks(2, shareable, [&](std::size_t task) {
+      if (task == 0) limit = solve_roughly(steps);
+      if (task == 1) arrivals_.prepare(gram_, workers_);
+    });
+    if (limit) return limit;
     shrink();
-    watch_.forget_gap();
-    return true;
+    widen();
+    return std::nullopt;
   }
 
-  // Brings in `count` more variables once the stage is done, or with none the dropped ones. Most of
-  // the newcomers' scores do not depend on the stage, so other threads work on those meanwhile.
-  template <class Stage>
-  void admit_after(std::size_t count, Stage&& stage) {
-    ActiveSet::Batch batch = active_.plan_batch(count);
-    bool is_done = false;
-    // A cache serves one thread at a time.
-    const double values =
-        gram_.traits().worth_caching ? 0 : static_cast<double>(count * active_.retired());
-    workers_.for_tasks(2, values * gram_.traits().nanoseconds_per_value, [&](std::size_t task) {
-      if (task == 0) is_done = stage();
-      if (task == 1) active_.prepare(batch, gram_, workers_);
-    });
-    if (!is_done) return;
-    if (count == 0) return active_.restore(gram_, workers_);
-    active_.admit(batch, gram_, workers_);
-    welcome(batch.variables);
+  std::optional<Stop> solve_roughly(std::int64_t& steps) {
+    const double goal = kStageShare * extremes_.gap();
+    do {
+      if (const auto limit = options_.limit_reached(steps)) return limit;
+    } while (extremes_.gap() > std::max(final_goal(), goal) && take_round(steps, goal));
+    return std::nullopt;
+  }
+
+  // Goes on with the prepared batch or, after the last, with the dropped variables.
+  void widen() {
+    arrivals_.waiting() > 0 ? admit() : active_.restore(gram_, workers_);
+    scan();
+    watch_.forget_gap();
+  }
+
+  void admit() {
+    arrivals_.admit(active_, gram_, workers_);
+    welcome(arrivals_.batch());
   }
 
   // Shrinks, selects, solves the block and updates the scores. False if that is getting nowhere.
-  bool take_round(std::int64_t& steps) {
+  bool take_round(std::int64_t& steps, double stage_goal = 0) {
     if (options_.shrinking && shrink()) scan();
     const std::vector<Index> working_set = selector_.choose(extremes_);
 
     const double gap = extremes_.gap();
     const double share = selector_.took_all() ? kWholeBlockShare : kBlockShare;
-    const double goal = std::max(share * gap, kGoalShare * std::max(final_goal(), stage_goal_));
+    const double goal = std::max(share * gap, kGoalShare * std::max(final_goal(), stage_goal));
     const auto solved =
         block_.solve(working_set, extremes_, goal, options_.max_steps - steps, workers_);
     steps += solved.steps;
@@ -203,7 +210,7 @@ class Descent {
 
   bool arrives_gradually() const {
     return is_cold_ && options_.shrinking && gram_.traits().most_cheap_targets >= problem_.size() &&
-           (!gram_.traits().worth_caching || problem_.size() > kMostRowsCachedWhole);
+           (!gram_.traits().worth_caching || problem_.size() > 16384u);
   }
 
   // A little below the tolerance, so that the float64 check is likely to pass, but not below what
@@ -241,12 +248,12 @@ class Descent {
   bool is_cold_;
   std::vector<double> start_;
   RoundingLedger<T> ledger_;
+  Arrivals arrivals_;
   ActiveSet active_;
   Selector selector_;
   BlockSolver<T> block_;
   StallWatch watch_{problem_.size()};
   Extremes extremes_;
-  double stage_goal_ = 0;
 };
 
 }  // namespace

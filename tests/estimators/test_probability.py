@@ -1,5 +1,7 @@
 """Platt scaling, pairwise coupling and the folds, against general optimisers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,7 +9,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.datasets import make_blobs
 
+from oracles import make_problem
 from widemargin import SVC, NuSVC, _native
+from widemargin.core import Parameters, Trainer
 from widemargin.core.folds import assign_folds
 from widemargin.core.probability import couple
 
@@ -61,6 +65,18 @@ def test_each_pair_reads_its_own_rows_and_an_absent_class_always_loses():
         values = np.where(labels == i, held_out[j - 1], held_out[i])[rows]
         targets = np.where(labels[rows] == i, 1 - doubts[i], doubts[j])
         assert_allclose(pair, reference_sigmoid(values, targets, weights[rows]), atol=1e-4)
+
+
+@pytest.mark.parametrize(("n_rows", "n_features"), [(400, 6), (1200, 6), (700, 120)])
+@pytest.mark.parametrize("kind", ["c_svc", "nu_svc"])
+def test_held_out_values_are_those_of_separate_fits(kind, n_rows, n_features):
+    X, y = make_problem(kind, n_rows, n_features)
+    parameters = Parameters(kind, C=3, nu=0.4, gamma=1 / n_features)
+    folds = assign_folds(n_rows, 5, 0, y)
+    _, held_out = Trainer(X, y, parameters).fit_with_held_out(folds)
+    for held in folds == np.arange(5)[:, None]:
+        separate = Trainer(X[~held], y[~held], replace(parameters, tol=1e-8)).fit()
+        assert_allclose(held_out[0, held], separate.decision_values(X[held])[:, 0], atol=5e-3)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -156,6 +156,7 @@ void check_kernels() {
 
 void check_formulations() {
   check_model(Data(1501, 5, 2), kRbf, {.kind = Kind::c_svc, .C = 10});
+  check_model(Data(5501, 3, 2), kRbf, {});  // in batches
   check_model(Data(501, 7, 3), kRbf, {.kind = Kind::nu_svc, .nu = 0.7});
   check_model(Data(501, 7, 0), kRbf, {.kind = Kind::one_class, .nu = 0.3});
   check_model(Data(501, 7, 0), kRbf, {.kind = Kind::epsilon_svr});
@@ -163,7 +164,7 @@ void check_formulations() {
 }
 
 void check_cache() {
-  const Data data(601, 300, 2);
+  const Data data(701, 300, 2);
   Workers workers(kThreads);
   TrainingKernel gram(data.matrix(), kRbf, true, workers);
   const TrainingJob job = job_for(data, {});

@@ -174,6 +174,8 @@ def callback_of_one_value():
         (lambda: _native.kernel_block(gram(), [4], [0], False), "out of range"),
         (lambda: _native.kernel_sums(gram(), [0], [1.0], [-1], False, 1), "out of range"),
         (lambda: _native.kernel_sums(gram(), [0, 1], [1.0], [0], False, 1), "weight"),
+        (lambda: _native.fit_sigmoids([0.0], [2], [1.0], [0.1, 0.1], 1), "out of range"),
+        (lambda: _native.fit_sigmoids([0.0], [0, 1], [1.0, 1.0], [0.1, 0.1], 1), "match the rows"),
         (lambda: _native.replay_lru(0, [1]), "capacity"),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.metrics.pairwise import rbf_kernel
 
 from oracles import (
     assert_certified,
@@ -108,6 +109,30 @@ def test_small_targets_give_the_same_model_scaled(kind):
     large = fit_and_check(X, y, Parameters(kind))
     small = fit_and_check(X, 1e-4 * y, Parameters(kind, C=1e-4, epsilon=1e-5))
     assert_allclose(1e4 * small.predict(X), large.predict(X), atol=1e-2)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("max_iter", [-1, 700])
+def test_rows_that_arrive_in_several_batches(kind, max_iter):
+    X, y = make_problem(kind, 4700, 2)
+    model = Trainer(X, y, Parameters(kind, nu=0.6, max_iter=max_iter)).fit()
+    K = rbf_kernel(X, gamma=model.kernel.gamma)
+    if model.report.converged:
+        assert_certified(model, K, y)
+    else:
+        assert max_iter > 0
+        assert_feasible(model)
+        excess = model.report.gaps[0] / model_gap(model, K, y) - 1
+        # nu-SVC's gap also counts how far its margin is from ±1.
+        assert excess > -1e-6 if kind == "nu_svc" else abs(excess) < 1e-6
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_many_wide_support_vectors_share_their_values_in_the_check(kind):
+    X, y = make_problem(kind, 2100, 100)
+    model = Trainer(X, y, Parameters(kind, C=2, nu=0.4, gamma=0.04)).fit()
+    assert len(model.support) > 1100
+    assert_certified(model, rbf_kernel(X, gamma=0.04), y)
 
 
 def test_a_tiny_nu_leaves_few_outliers():

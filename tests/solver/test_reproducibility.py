@@ -40,6 +40,15 @@ def test_every_formulation(kind):
     assert_reproducible(*wide_problem(kind), Parameters(kind, nu=0.4))
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_batches_that_are_prepared_beside_the_descent(kind):
+    assert_reproducible(*make_problem(kind, 9000, 4), Parameters(kind, nu=0.4))
+
+
+def test_batches_that_arrive_through_the_cache():
+    assert_reproducible(*wide_problem("one_class", 17000), Parameters("one_class", nu=0.03))
+
+
 def test_several_classes():
     assert_reproducible(*wide_problem("c_svc", n_classes=4), Parameters())
 
