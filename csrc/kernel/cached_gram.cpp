@@ -112,22 +112,36 @@ void CachedGram<T>::add_sums(Indices sources, std::span<const double> weights, I
 }
 
 template <class T>
-void CachedGram<T>::square(Indices rows, T* out, std::size_t stride, Workers& workers) {
-  std::vector<Index> places(rows.size());
-  std::ranges::transform(rows, places.begin(), [&](Index row) { return place_of_row_[row]; });
-  const auto [first, last] = std::ranges::minmax(places);
-  std::vector<const T*> held(rows.size());
-  std::vector<std::size_t> missing;
-  std::vector<Index> missing_rows;
+typename CachedGram<T>::Lookup CachedGram<T>::look_up(Indices rows, Indices columns) {
+  Lookup result{std::vector<Index>(columns.size()), std::vector<const T*>(rows.size()), {}, {}};
+  std::ranges::transform(columns, result.places.begin(),
+                         [&](Index row) { return place_of_row_[row]; });
+  const auto [first, last] = std::ranges::minmax(result.places);
   for (std::size_t r = 0; r < rows.size(); ++r) {
     if (const auto found = lru_.find(rows[r]);
         found && first >= 0 && std::cmp_less(last, filled_[*found])) {
-      held[r] = slot(*found);
+      result.held[r] = slot(*found);
     } else {
-      missing.push_back(r);
-      missing_rows.push_back(rows[r]);
+      result.missing.push_back(r);
+      result.missing_rows.push_back(rows[r]);
     }
   }
+  return result;
+}
+
+template <class T>
+void CachedGram<T>::block(Indices rows, Indices columns, T* const* out, Workers& workers) {
+  const auto [places, held, missing, missing_rows] = look_up(rows, columns);
+  gather_block<T>(held, places, out, workers);
+  std::vector<T*> missing_out(missing.size());
+  std::ranges::transform(missing, missing_out.begin(), [&](std::size_t r) { return out[r]; });
+  if (!missing.empty()) source_.block(missing_rows, columns, missing_out.data(), workers);
+}
+
+template <class T>
+void CachedGram<T>::square(Indices rows, T* out, std::size_t stride, Workers& workers) {
+  if (!traits().is_symmetric) return Gram<T>::square(rows, out, stride, workers);
+  const auto [places, held, missing, missing_rows] = look_up(rows, rows);
   if (4 * missing.size() > 3 * rows.size()) return source_.square(rows, out, stride, workers);
   // Only values between two missing rows are computed. They are then spread out from the corner,
   // the last first, so that none is overwritten before it has moved.

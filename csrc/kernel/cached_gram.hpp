@@ -22,9 +22,7 @@ class CachedGram : public Gram<T> {
   CachedGram(Gram<T>& source, std::size_t most_columns, Buffer<std::byte>& storage,
              std::size_t bytes);
 
-  void block(Indices rows, Indices columns, T* const* out, Workers& workers) override {
-    source_.block(rows, columns, out, workers);
-  }
+  void block(Indices rows, Indices columns, T* const* out, Workers& workers) override;
   void square(Indices rows, T* out, std::size_t stride, Workers& workers) override;
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
                 Workers& workers) override;
@@ -33,6 +31,14 @@ class CachedGram : public Gram<T> {
   static constexpr std::size_t kFewestRows = 16;
 
  private:
+  struct Lookup {
+    std::vector<Index> places;         // of the columns
+    std::vector<const T*> held;        // null for each row that lacks any of them
+    std::vector<std::size_t> missing;  // the positions of those
+    std::vector<Index> missing_rows;
+  };
+
+  Lookup look_up(Indices rows, Indices columns);
   void restart(std::size_t room);
   // Where each column lies in a cached row, giving new ones a place; empty if there is no room.
   std::vector<Index> place(Indices columns);

@@ -39,6 +39,7 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
   if (encoding.kernel().type == KernelType::sigmoid) traits_.largest_magnitude = 1;
   traits_.nanoseconds_per_value = encoding.nanoseconds_per_value<T>();
   traits_.worth_caching = encoding.nanoseconds_per_value<float>() > kCacheNanoseconds;
+  traits_.is_symmetric = true;
 
   std::vector<double> norms(n);
   const std::size_t pass = Panel<T>::rows_per_pass(encoding);

@@ -25,7 +25,8 @@ constexpr std::size_t padded_stride(std::size_t length) {
 }
 
 // The kernel matrix K of the training rows, in precision T. It is asked for blocks, never for
-// single values, and a value's bits do not depend on the block that it comes in.
+// single values, and a value's bits do not depend on the block that it comes in. Several threads
+// may ask at once, except of a cache or a callback.
 template <class T>
 class Gram {
  public:
@@ -62,6 +63,9 @@ class Gram {
     double largest_magnitude = kInfinity;
     double nanoseconds_per_value = 1;
     bool worth_caching = false;
+    // To the last bit. Given kernels may be off by their rounding, and steps that were chosen on a
+    // mirrored half would not agree with the scores.
+    bool is_symmetric = false;
     // Sums for more targets than this take about as long as sums for every row.
     std::size_t most_cheap_targets = std::numeric_limits<std::size_t>::max();
   };

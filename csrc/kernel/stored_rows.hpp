@@ -20,12 +20,13 @@ std::vector<const S*> stored_row_starts(const S* values, std::size_t stride, Ind
   return starts;
 }
 
-// out[r][c] = rows[r][places[c]]
+// out[r][c] = rows[r][places[c]], for the rows that are not null.
 template <class S, class T>
 void gather_block(std::span<const S* const> rows, Indices places, T* const* out, Workers& workers) {
   workers.for_ranges(rows.size(), 1, static_cast<double>(places.size()),
                      [&](std::size_t begin, std::size_t end) {
                        for (std::size_t r = begin; r < end; ++r) {
+                         if (!rows[r]) continue;
                          for (std::size_t c = 0; c < places.size(); ++c) {
                            out[r][c] = rows[r][places[c]];
                          }

@@ -28,8 +28,9 @@ class TableGram : public Gram<T> {
   }
 
   void square(Indices rows, T* out, std::size_t stride, Workers& workers) override {
-    blocks_ ? blocks_->square(rows, out, stride, workers)
-            : gather_square<S>(starts(rows), rows, out, stride, workers);
+    if (blocks_) return blocks_->square(rows, out, stride, workers);
+    if (!traits_.is_symmetric) return Gram<T>::square(rows, out, stride, workers);
+    gather_square<S>(starts(rows), rows, out, stride, workers);
   }
 
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,

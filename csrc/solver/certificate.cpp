@@ -128,9 +128,9 @@ void recompute(Indices variables, bool shares_values, const Problem& problem, It
   std::vector<Index> mutual;
   std::vector<Index> only_targets;
   std::vector<Index> only_sources;
-  std::vector<double> weights;
   for (const Index v : variables) (iterate.a[v] != 0 ? mutual : only_targets).push_back(v);
-  for (const Index v : mutual) weights.push_back(-iterate.a[v]);
+  std::vector<double> weights(mutual.size());
+  std::ranges::transform(mutual, weights.begin(), [&](Index v) { return -iterate.a[v]; });
   std::ranges::set_difference(support, mutual, std::back_inserter(only_sources));
   store(only_targets, scores_from(support, only_targets, problem, iterate, exact, workers));
   std::vector<double> scores = scores_from(only_sources, mutual, problem, iterate, exact, workers);
@@ -165,8 +165,8 @@ Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exac
     const double clearance = std::min(extreme.rise - rise, fall - extreme.fall) / kReach;
     return !(iterate.doubt[v] <= std::max(kNegligibleShare * result.target, clearance));
   };
-  const bool shares_values =
-      exact.traits().worth_caching && result.noise < kNegligibleShare * result.target;
+  const bool shares_values = exact.traits().is_symmetric && exact.traits().worth_caching &&
+                             result.noise < kNegligibleShare * result.target;
   while (true) {
     const std::vector<Index> doubtful = indices_where(problem.size(), is_doubtful);
     if (doubtful.empty()) break;
