@@ -53,6 +53,8 @@ HeldMatrix::HeldMatrix(const py::object& source) {
     offsets_ = Array<std::int64_t>(source.attr("indptr"));
     std::tie(view_.height, view_.width) =
         source.attr("shape").cast<std::pair<std::size_t, std::size_t>>();
+    require(values_.ndim() == 1 && columns_.ndim() == 1 && offsets_.ndim() == 1,
+            "the sparse matrix's data, indices and index pointers must have one dimension");
     view_.columns = columns_.data();
     view_.offsets = offsets_.data();
     const std::span<const std::int64_t> offsets = span_of(offsets_);

@@ -251,3 +251,39 @@ def test_a_kernel_on_strings():
 def test_an_asymmetric_kernel_is_refused(noisy):
     with pytest.raises(ValueError, match="symmetric"):
         SVC(kernel=lambda A, B: A @ np.abs(B).T).fit(*noisy)
+
+
+@pytest.mark.parametrize("given_as", ["precomputed", "callable"])
+def test_a_kernel_that_rounding_made_asymmetric_converges_at_large_c(given_as):
+    rng = np.random.default_rng(7)
+    X = rng.normal(size=(400, 4))
+    y = X[:, 0] + rng.normal(0, 0.5, len(X)) > 0
+    K = np.exp(-((X[:, None] - X) ** 2).sum(axis=2) / 4) * rng.uniform(
+        1 - 4e-5, 1 + 4e-5, (400, 400)
+    )
+
+    def look_up(A, B):
+        return K[np.ix_(A[:, 0].astype(int), B[:, 0].astype(int))]
+
+    given, kernel = (K, given_as) if given_as == "precomputed" else (np.c_[:400.0], look_up)
+    fitted = SVC(kernel=kernel, C=1e4, cache_size=1, max_iter=2_000_000).fit(given, y)
+    assert fitted.fit_status_ == 0
+    assert fitted.kkt_gap_ <= 1e-3
+
+
+@pytest.mark.parametrize(
+    ("part", "spoil", "message"),
+    [
+        ("data", lambda a: np.c_[a, a], "1-D"),
+        ("indptr", lambda a: a[:, None], "1-D"),
+        ("indptr", lambda a: a[:0], "index pointer"),
+        ("indices", lambda a: np.r_[a, a[:1]], "same size"),
+    ],
+)
+def test_a_sparse_matrix_with_a_misshapen_part_is_refused(part, spoil, message, noisy):
+    X, y = noisy
+    rows = sp.csr_array(X)
+    fitted = SVC().fit(rows, y)
+    setattr(rows, part, spoil(getattr(rows, part)))
+    with pytest.raises(ValueError, match=message):
+        fitted.decision_function(rows)

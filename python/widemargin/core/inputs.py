@@ -36,13 +36,13 @@ def as_floats(values: ArrayLike, name: str) -> NDArray[np.floating]:
 
 def _is_canonical(X: Any) -> bool:
     """Whether the extension can read this CSR matrix as it is. It tells far sooner than SciPy."""
-    if X.indices.dtype != np.int32 or X.dtype.kind != "f" or X.nnz != len(X.data):
-        return False
     try:
+        if not X.indices.dtype == X.indptr.dtype == np.int32 or X.dtype.kind != "f":
+            return False
         _native.check_rows(X)
-    except ValueError:
+    except (AttributeError, ValueError):
         return False
-    return True
+    return bool(X.nnz == len(X.data) == len(X.indices))
 
 
 def _as_csr(X: Any, name: str) -> Csr:
