@@ -70,8 +70,8 @@ class Lookahead {
   }
   // A little at a time: in bursts it would hold up the arithmetic.
   XSIMD_INLINE void before_feature(std::size_t k) const {
-    __builtin_prefetch(reinterpret_cast<const void*>(slab_ + k * pace_), 0,
-                       2);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(slab_ + k * pace_), 0, 2);
   }
 
  private:

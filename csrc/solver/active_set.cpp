@@ -20,7 +20,6 @@ ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, Indices first)
       rise_offset_(score_.size()),
       fall_offset_(score_.size()),
       positions_(problem.size(), -1),
-      is_growing_(first.size() < problem.size()),
       noted_at_(problem.size()),
       summed_mass_(problem.size()) {
   activate(first);
@@ -159,7 +158,6 @@ void ActiveSet::admit(Indices variables, std::span<const double> sums, double ma
 
 template <class T>
 void ActiveSet::restore(Gram<T>& gram, Workers& workers) {
-  is_growing_ = false;
   if (epochs_.empty()) return;
   // Going back through the epochs gathers what has changed since each batch was dropped.
   NetChanges since(problem_, gram.traits().size);

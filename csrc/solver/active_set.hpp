@@ -26,8 +26,6 @@ class ActiveSet {
   std::size_t size() const { return variables_.size(); }
   std::size_t split() const { return split_; }
   bool is_complete() const { return size() == problem_.size(); }
-  // Whether some variables have yet to meet the others.
-  bool is_growing() const { return is_growing_; }
 
   Indices variables() const { return variables_; }
   Index variable(std::size_t position) const { return variables_[position]; }
@@ -93,8 +91,6 @@ class ActiveSet {
   std::vector<double> rise_offset_;
   std::vector<double> fall_offset_;
   std::vector<Index> positions_;
-
-  bool is_growing_;
 
   std::vector<Index> dropped_;
   std::vector<Epoch> epochs_;

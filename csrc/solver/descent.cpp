@@ -61,7 +61,7 @@ class Descent {
       active_.deactivate_all();
       return {stop, extremes_};
     }
-    if (arrivals_.waiting() > 0) {
+    if (arrivals_.waiting() > 0) {  // a limit cut the stages short
       arrivals_.plan(arrivals_.waiting(), active_);
       arrivals_.prepare(gram_, workers_);
       admit();
@@ -78,8 +78,8 @@ class Descent {
 
   Stop take_rounds(std::int64_t& steps) {
     scan();
-    while (active_.is_growing()) {
-      if (const auto limit = take_stage(steps)) return *limit;
+    if (arrivals_.waiting() > 0) {
+      if (const auto limit = take_stages(steps)) return *limit;
     }
     for (int mends = 0;;) {
       const bool is_solved = extremes_.gap() <= final_goal();
@@ -89,28 +89,43 @@ class Descent {
       }
       if (const auto limit = options_.limit_reached(steps)) return *limit;
       if (is_solved) {
-        widen();
+        active_.restore(gram_, workers_);
+        scan_afresh();
       } else if (!take_round(steps)) {
         return Stop::stalled;
       }
     }
   }
 
-  // One stage of a cold start: solves roughly while other threads prepare the next batch.
-  std::optional<Stop> take_stage(std::int64_t& steps) {
+  // A cold start: solves roughly after each batch, and at last brings back what was dropped.
+  std::optional<Stop> take_stages(std::int64_t& steps) {
+    while (arrivals_.waiting() > 0) {
+      if (const auto limit = solve_roughly_and_prepare(steps)) return limit;
+      shrink();
+      admit();
+      scan_afresh();
+    }
+    if (const auto limit = solve_roughly(steps)) return limit;
+    shrink();
+    active_.restore(gram_, workers_);
+    scan_afresh();
+    return std::nullopt;
+  }
+
+  // Other threads prepare the next batch meanwhile, unless that would mean sharing a cache.
+  std::optional<Stop> solve_roughly_and_prepare(std::int64_t& steps) {
     const auto values = static_cast<double>(arrivals_.plan(arrivals_.usual_size(), active_));
-    const auto& traits = gram_.traits();
-    // A cache serves one thread at a time.
-    const double shareable = traits.worth_caching ? 0 : values * traits.nanoseconds_per_value;
     std::optional<Stop> limit;
-    workers_.for_tasks(2, shareable, [&](std::size_t task) {
+    const auto run_task = [&](std::size_t task) {
       if (task == 0) limit = solve_roughly(steps);
       if (task == 1) arrivals_.prepare(gram_, workers_);
-    });
-    if (limit) return limit;
-    shrink();
-    widen();
-    return std::nullopt;
+    };
+    if (gram_.traits().worth_caching) {
+      for (const std::size_t task : {0, 1}) run_task(task);
+    } else {
+      workers_.for_tasks(2, values * gram_.traits().nanoseconds_per_value, run_task);
+    }
+    return limit;
   }
 
   std::optional<Stop> solve_roughly(std::int64_t& steps) {
@@ -121,26 +136,21 @@ class Descent {
     return std::nullopt;
   }
 
-  // Goes on with the prepared batch or, after the last, with the dropped variables.
-  void widen() {
-    arrivals_.waiting() > 0 ? admit() : active_.restore(gram_, workers_);
-    scan();
-    watch_.forget_gap();
-  }
-
   void admit() {
     arrivals_.admit(active_, gram_, workers_);
     welcome(arrivals_.batch());
   }
 
   // Shrinks, selects, solves the block and updates the scores. False if that is getting nowhere.
-  bool take_round(std::int64_t& steps, double stage_goal = 0) {
+  bool take_round(std::int64_t& steps, std::optional<double> stage_goal = {}) {
     if (options_.shrinking && shrink()) scan();
     const std::vector<Index> working_set = selector_.choose(extremes_);
+    if (!stage_goal) selector_.count_cost();
 
     const double gap = extremes_.gap();
     const double share = selector_.took_all() ? kWholeBlockShare : kBlockShare;
-    const double goal = std::max(share * gap, kGoalShare * std::max(final_goal(), stage_goal));
+    const double goal =
+        std::max(share * gap, kGoalShare * std::max(final_goal(), stage_goal.value_or(0)));
     const auto solved =
         block_.solve(working_set, extremes_, goal, options_.max_steps - steps, workers_);
     steps += solved.steps;
@@ -158,6 +168,12 @@ class Descent {
     extremes_ = selector_.scan(workers_);
     if (options_.current_gap)
       *options_.current_gap = extremes_.gap() / problem_.gap_unit(extremes_);
+  }
+
+  // After more variables have come in, when the gap may well have widened.
+  void scan_afresh() {
+    scan();
+    watch_.forget_gap();
   }
 
   // Variables take their starting values as they arrive, so a group's sum grows with its members.
@@ -210,7 +226,7 @@ class Descent {
 
   bool arrives_gradually() const {
     return is_cold_ && options_.shrinking && gram_.traits().most_cheap_targets >= problem_.size() &&
-           (!gram_.traits().worth_caching || problem_.size() > 16384u);
+           (!gram_.traits().worth_caching || problem_.size() > kMostRowsCachedWhole);
   }
 
   // A little below the tolerance, so that the float64 check is likely to pass, but not below what

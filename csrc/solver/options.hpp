@@ -18,7 +18,8 @@ enum class Stop : std::uint8_t {
   no_margin,  // set by the formulations whose margin can vanish
 };
 
-// What a solution is for. Either way its gap is proven to be within the tolerance.
+// What a solution is for. Either way it has converged only if its gap is proven within the
+// tolerance.
 enum class Wanted : std::uint8_t {
   model,   // with its gap, intercept and objective in float64
   scores,  // of the rows that a fold holds out

@@ -21,7 +21,7 @@ static_assert(kLargestBlockBytes / sizeof(float) <
 
 // The more scores there are to update, the more a round should have to show for the pass.
 std::size_t fresh_if_cheap(std::size_t active) {
-  return std::clamp(round_up(active / 4u, 64), kFresh, 2u * kFresh);
+  return std::clamp(round_up(active / 4, 64), kFresh, 2 * kFresh);
 }
 
 // Each variable that is tried costs a whole row, but each batch of rows costs a pass over the data.
@@ -88,7 +88,8 @@ bool Selector::take(Index variable) {
   return true;
 }
 
-// Takes up to `count` of the buckets' extremes whose value, times `sign`, is above `least`.
+// Takes up to `count` of the buckets' extremes whose value, times `sign`, is above `least`. The
+// very worst is always among them.
 void Selector::take_worst(std::size_t group, const double* values, const double* positions,
                           double sign, double least, std::size_t count) {
   std::vector<std::pair<double, Index>> candidates(buckets_[group].count);
@@ -180,7 +181,6 @@ std::vector<Index> Selector::choose(const Extremes& extremes) {
   }
   // NOLINTNEXTLINE(modernize-use-ranges): Clang before 16 cannot compile libstdc++'s subrange
   std::rotate(chosen_.begin(), chosen_.begin() + static_cast<std::ptrdiff_t>(kept), chosen_.end());
-  if (!active_.is_growing()) block_values_ += static_cast<double>(chosen_.size() * chosen_.size());
 
   for (const Index v : chosen_) is_chosen_[v] = 0;
   if (took_all_) return positions;
@@ -190,6 +190,10 @@ std::vector<Index> Selector::choose(const Extremes& extremes) {
   std::partition(positions.begin(), positions.end(),
                  [&](std::size_t at) { return at < active_.split(); });
   return positions;
+}
+
+void Selector::count_cost() {
+  block_values_ += static_cast<double>(chosen_.size() * chosen_.size());
 }
 
 // Many steps for each variable mean that the free ones are strongly coupled, and should stay

@@ -34,6 +34,9 @@ class Selector {
   // Whether that left out only variables that cannot be part of a violating pair.
   bool took_all() const { return took_all_; }
 
+  // Counts that working set towards the price of one that holds all the busy variables.
+  void count_cost();
+
   // Adapts the size of the working set to how many steps the last one took.
   void learn(std::int64_t steps);
 
@@ -54,7 +57,7 @@ class Selector {
   bool samples_;  // only if rows are computed: sampled violators often end at zero
   std::size_t most_kept_;
   bool took_all_ = false;
-  double block_values_ = 0;  // in all the working sets since the active set stopped growing
+  double block_values_ = 0;  // in the working sets that were counted
   std::array<std::vector<double>, 2> bucket_storage_;
   std::array<simd::Buckets, 2> buckets_{};
   std::array<std::size_t, 2> cursors_{};

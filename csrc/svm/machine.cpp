@@ -1,6 +1,7 @@
 #include "svm/machine.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <stdexcept>
 #include <utility>
@@ -107,14 +108,14 @@ void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {
   const auto label = [&](std::size_t place, std::span<const double> values,
                          std::span<const double> errors) {
     if (errors.empty()) require_finite(values);
-    std::span<int> votes;
-    if (model_.classes > 2) {
+    std::array<int, 2> few_votes{};  // quicker to reach than a thread's own storage
+    std::span<int> votes(few_votes.data(), std::min(model_.classes, few_votes.size()));
+    if (model_.classes > few_votes.size()) {
       thread_local std::vector<int> many_votes;
       many_votes.resize(model_.classes);
       votes = many_votes;
     }
-    const Index winner =
-        votes.empty() ? side_of(values[0], model_.classes) : elect(values.data(), votes);
+    const Index winner = elect(values.data(), votes);
     labels[rows[place]] =
         errors.empty() || is_settled(values, errors, winner, votes) ? winner : kUnsettled;
   };
