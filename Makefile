@@ -83,11 +83,12 @@ $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
 # The build tools stay in the environment, so that a rebuild compiles only what changed and
-# clang-tidy finds the headers that the build used.
+# clang-tidy finds the headers that the build used. They also build test dependencies that come as
+# source, for which the old setuptools that pythran asks for needs `wheel`.
 $(VENV)/.build-tools: pyproject.toml | $(VENV)/pyvenv.cfg
 	"$(BIN)/python" -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb')); \
 	print(*project['build-system']['requires'], sep='\n')" > $@.txt
-	$(PIP) -r $@.txt cmake ninja "pip>=23.1"
+	$(PIP) -r $@.txt cmake ninja "pip>=23.1" wheel
 	touch $@
 
 INSTALL := $(PIP) --no-build-isolation -C build-dir=$(BUILD) \
