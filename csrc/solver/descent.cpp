@@ -239,6 +239,7 @@ class Descent {
   }
 
   // Returns the fall of the objective: the changes times the mean of the scores before and after.
+  // It is 0 where the scores' rounding could account for it, since such falls recur without end.
   double move(Indices positions, std::span<const double> values) {
     double gain = 0;
     std::vector<double> changes(positions.size());
@@ -251,9 +252,11 @@ class Descent {
               problem_.epsilon * (std::abs(values[i]) - std::abs(before));
     }
     active_.move(positions, values, gram_, workers_);
-    return gain + sum_of(positions.size(), [&](std::size_t i) {
-             return changes[i] * active_.score(positions[i]) / 2;
-           });
+    gain += sum_of(positions.size(),
+                   [&](std::size_t i) { return changes[i] * active_.score(positions[i]) / 2; });
+    const double distance =
+        sum_of(changes.size(), [&](std::size_t i) { return std::abs(changes[i]); });
+    return std::abs(gain) > ledger_.noise() * distance ? gain : 0;
   }
 
   const Problem& problem_;

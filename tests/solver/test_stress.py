@@ -27,3 +27,10 @@ def test_nu_svr_interpolates_targets_that_are_lost_in_the_rounding_of_c():
     model = Trainer(X, y, Parameters("nu_svr", C=1e5, tol=1e-6)).fit()
     assert model.report.converged
     np.testing.assert_allclose(model.predict(X), y, rtol=0, atol=1e-6 * y.std())
+
+
+def test_gains_within_rounding_do_not_keep_a_fit_going():
+    """No margin is left here, and the last steps go round in circles, each seeming to gain."""
+    report = stress.random_problem(4587).trainer().fit().report
+    assert not report.converged
+    assert report.steps.max() < 5_000_000
