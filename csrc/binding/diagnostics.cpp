@@ -2,10 +2,12 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "binding/arrays.hpp"
 #include "binding/held_kernel.hpp"
 #include "kernel/lru.hpp"
+#include "solver/cholesky.hpp"
 
 namespace widemargin::binding {
 namespace {
@@ -66,12 +68,29 @@ std::vector<std::pair<bool, std::size_t>> replay_lru(std::size_t capacity,
   return trace;
 }
 
+// Solves the system that is left once some variables have been removed from the factor.
+Array<double> cholesky_solve(const Array<double>& matrix, const Array<double>& side,
+                             const Array<Index>& removed, int threads) {
+  const std::size_t size = side.size();
+  require(std::cmp_equal(matrix.size(), size * size) && are_below(span_of(removed), size),
+          "the system's parts do not match");
+  Cholesky factor(size, 1);
+  for (std::size_t i = 0; i < size; ++i) {
+    std::copy_n(matrix.data() + i * size + i, size - i, factor.row(i) + i);
+    factor.side(i, 0) = side.data()[i];
+  }
+  without_gil(threads, [&](Workers& workers) { factor.decompose(0, workers); });
+  for (const Index gone : span_of(removed)) factor.remove(gone);
+  return to_array(factor.solve(0));
+}
+
 }  // namespace
 
 void bind_diagnostics(py::module_& module) {
   module.def("kernel_block", kernel_block, "kernel"_a, "rows"_a, "columns"_a, "float32"_a);
   module.def("kernel_sums", kernel_sums, "kernel"_a, "sources"_a, "weights"_a, "targets"_a,
              "float32"_a, "threads"_a);
+  module.def("cholesky_solve", cholesky_solve, "matrix"_a, "side"_a, "removed"_a, "threads"_a);
   module.def("seconds_gained", Workers::seconds_gained);
   module.def("replay_lru", replay_lru, "capacity"_a, "keys"_a);
 }

@@ -145,6 +145,52 @@ inline double dot(const double* x, const double* y, std::size_t size) {
   return xsimd::reduce_add(even + odd) + rest;
 }
 
+inline void eliminate(const Elimination& job) {
+  constexpr std::size_t kDepth = 64;  // rows k at a time, whose part of a tile's columns fits L1
+  constexpr std::size_t N = kLanes<double>;
+  constexpr std::size_t V = kTileVectors;
+  static_assert(kEliminationStep % (V * N) == 0);
+  const std::size_t stride = job.stride;
+  const auto eliminate_tile = [&](std::size_t top, std::size_t i, std::size_t c) WIDEMARGIN_INLINE {
+    double* const tile = job.matrix + i * stride + c;
+    Vector<double> sums[kTileRows * V];
+    unrolled<kTileRows * V>([&](std::size_t t) WIDEMARGIN_INLINE {
+      sums[t] = load(tile + t / V * stride + t % V * N);
+    });
+    const double* const end = job.matrix + lesser(job.middle, top + kDepth) * stride;
+    for (const double* row = job.matrix + top * stride; row < end; row += stride) {
+      Vector<double> ys[V];
+      unrolled<V>([&](std::size_t v) WIDEMARGIN_INLINE { ys[v] = load(row + c + v * N); });
+      unrolled<kTileRows * V>([&](std::size_t t) WIDEMARGIN_INLINE {
+        sums[t] = xsimd::fnma(Vector<double>(row[i + t / V]), ys[t % V], sums[t]);
+      });
+    }
+    unrolled<kTileRows * V>([&](std::size_t t) WIDEMARGIN_INLINE {
+      sums[t].store_unaligned(tile + t / V * stride + t % V * N);
+    });
+  };
+  for (std::size_t top = job.first; top < job.middle; top += kDepth) {
+    for (std::size_t c = job.begin; c < job.end; c += V * N) {
+      for (std::size_t i = job.middle; i < lesser(job.last, c + V * N); i += kTileRows) {
+        eliminate_tile(top, i, c);
+      }
+    }
+  }
+}
+
+inline void tile_dots(const double* rows, std::size_t stride, const double* x, std::size_t size,
+                      double* dots) {
+  Vector<double> sums[kTileRows];
+  unrolled<kTileRows>([&](std::size_t r) WIDEMARGIN_INLINE { sums[r] = Vector<double>(0); });
+  for (std::size_t c = 0; c < size; c += kLanes<double>) {
+    unrolled<kTileRows>([&](std::size_t r) WIDEMARGIN_INLINE {
+      sums[r] = xsimd::fma(load(rows + r * stride + c), load(x + c), sums[r]);
+    });
+  }
+  unrolled<kTileRows>([&](std::size_t r)
+                          WIDEMARGIN_INLINE { dots[r] = xsimd::reduce_add(sums[r]); });
+}
+
 inline void rotate(double* __restrict x, double* __restrict y, std::size_t size, double c,
                    double s) {
   for (std::size_t i = 0; i < size; ++i) {

@@ -8,9 +8,6 @@
 
 namespace widemargin::simd::WIDEMARGIN_VARIANT {
 
-// Tiles are as large as the register file allows: 32 vectors, or 16 on x86-64 before AVX-512.
-inline constexpr std::size_t kTileRows = 6;
-inline constexpr std::size_t kTileVectors = WIDEMARGIN_REGISTERS / 8;
 inline constexpr std::size_t kSparseTileVectors = 8;
 
 // A panel of very long rows does not fit the L2 cache, so several tiles pass over one slab of its

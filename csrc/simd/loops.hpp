@@ -58,6 +58,7 @@ struct Panel {
 };
 
 inline constexpr std::size_t kPanelVectors = 16;
+inline constexpr std::size_t kTileRows = 6;  // of sums that are held in registers
 
 // Dense measures are summed in runs of this many features, which bounds their rounding error by
 // kFeatureRun + width / kFeatureRun roundings instead of `width`.
@@ -88,6 +89,18 @@ struct RowCombination {
   std::size_t begin;
   std::size_t end;
 };
+
+// m[i][c] −= Σ m[k][i] · m[k][c] in the order of k, for k in [first, middle), i in [middle, last)
+// and c in [begin, end), except well below the diagonal. The i come in whole tiles of kTileRows,
+// and the c in multiples of kEliminationStep.
+struct Elimination {
+  double* matrix;
+  std::size_t stride;
+  std::size_t first, middle, last;
+  std::size_t begin, end;
+};
+inline constexpr std::size_t kEliminationStep = 32;
+inline constexpr std::size_t kLineDoubles = 8;  // in a cache line, and in the widest vector
 
 // Block lengths are multiples of this, whatever the vector width, and at most kLargestBlock.
 inline constexpr std::size_t kBlockStep = 16;
@@ -169,6 +182,10 @@ struct Loops {
   std::size_t (*list_violators)(const Scores&, double above, double below, std::size_t begin,
                                 std::size_t end, std::int32_t* positions);
   double (*dot)(const double* x, const double* y, std::size_t size);
+  void (*eliminate)(const Elimination&);
+  // dots[r] is the product of x with each of kTileRows rows; `size` is a multiple of kLineDoubles.
+  void (*tile_dots)(const double* rows, std::size_t stride, const double* x, std::size_t size,
+                    double* dots);
   // (x, y) ← (c x + s y, c y − s x)
   void (*rotate)(double* x, double* y, std::size_t size, double c, double s);
   // `size` is a multiple of kBlockStep.

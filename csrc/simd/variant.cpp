@@ -25,6 +25,8 @@ extern constinit const Loops kLoops{.name = WIDEMARGIN_VARIANT_NAME,
                                     .scan_buckets = scan_buckets,
                                     .list_violators = list_violators,
                                     .dot = dot,
+                                    .eliminate = eliminate,
+                                    .tile_dots = tile_dots,
                                     .rotate = rotate,
                                     .logistic_sums = logistic_sums};
 

@@ -18,6 +18,9 @@ inline constexpr std::size_t kLanes = Vector<T>::size;
 template <class T>
 inline constexpr bool kIsFloat = std::is_same_v<T, float>;
 
+// Tiles are as large as the register file allows: 32 vectors, or 16 on x86-64 before AVX-512.
+inline constexpr std::size_t kTileVectors = WIDEMARGIN_REGISTERS / 8;
+
 template <class T>
 XSIMD_INLINE Vector<T> load(const T* from) {
   return Vector<T>::load_unaligned(from);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <type_traits>
 
 #include "simd/dispatch.hpp"
 #include "solver/newton.hpp"
@@ -12,9 +13,8 @@ namespace {
 constexpr std::size_t kSmallBlockBytes = std::size_t{2} << 20;
 // Enough for most; unlike 32 MB, glibc hands this out again without returning its pages.
 constexpr std::size_t kLargeBlockBytes = std::size_t{26} << 20;
-// SMO gets this many times a Newton step's time before one is taken: less once it has needed one.
-constexpr double kFirstPatience = 1.5;
-constexpr double kLaterPatience = 0.3;
+// A block that needs more Newton steps has curvature too slight for float32 to resolve.
+constexpr int kMostFloat32NewtonSteps = 6;
 constexpr std::size_t kBurstStepsPerVariable = 2;
 constexpr std::int64_t kMostBursts = 50;  // by then the other variables should have their say
 
@@ -27,12 +27,23 @@ double count_free(const simd::SmoBlock<T>& block) {
   return count;
 }
 
-// Rough times in nanoseconds.
+template <class T>
+double gap_of(const simd::SmoBlock<T>& block) {
+  Extremes extremes;
+  for (std::size_t t = 0; t < block.size; ++t) {
+    extremes[t < block.split ? 0 : 1].include(
+        {block.score[t] + block.rise_offset[t], block.score[t] + block.fall_offset[t]});
+  }
+  return extremes.gap() * block.unit;
+}
+
+// Rough times in nanoseconds. About a seventh of the free variables meet a bound in a Newton step,
+// and the passes over the factor that they cause are most of its time.
 template <class T>
 double smo_step_work(std::size_t size) {
   return 40 + 0.04 * static_cast<double>(size * sizeof(T));
 }
-double newton_work(double free) { return 2000 + free * free * (4 + free / 60); }
+double newton_work(double free) { return 1500 + free * free * (1.5 + free / 64); }
 
 }  // namespace
 
@@ -106,38 +117,38 @@ simd::SmoBlock<T> BlockSolver<T>::load(Indices positions, const Extremes& extrem
   return block;
 }
 
-// SMO in bursts. Once it has taken longer than a Newton step on the free variables would, one is
-// taken, so a problem that needs none loses little, and one that needs them gets them soon.
+// SMO in bursts, and a Newton step on the free variables whenever that looks quicker than going on.
+// When SMO crawls, its gap falls about as the inverse of the time spent.
 template <class T>
 typename BlockSolver<T>::Result BlockSolver<T>::minimise(const simd::SmoBlock<T>& block,
-                                                         double goal, std::int64_t max_steps,
-                                                         Workers& workers) {
+                                                         const Aim& aim, Workers& workers) {
   const auto burst = static_cast<std::int64_t>(kBurstStepsPerVariable * block.size);
-  max_steps = std::min(max_steps, kMostBursts * burst);
+  const std::int64_t max_steps = std::min(aim.max_steps, kMostBursts * burst);
   Result result;
-  while (true) {
+  double smo_work = 0;  // since the last Newton step
+  for (int newton_steps = 0;;) {
     const simd::SmoResult smo = simd::typed_loops<T>().smo(
-        block, goal / block.unit, std::min(burst, max_steps - result.steps));
+        block, aim.gap / block.unit, std::min(burst, max_steps - result.steps));
     result.steps += smo.steps;
-    smo_work_ += static_cast<double>(smo.steps) * smo_step_work<T>(block.size);
     if (smo.reached || result.steps == max_steps) return result;
     workers.checkpoint();
-    const double patience = result.newton_steps == 0 ? kFirstPatience : kLaterPatience;
-    if (smo_work_ > patience * newton_work(count_free(block))) {
-      result.steps += minimise_over_free(block, max_steps - result.steps, workers);
-      ++result.newton_steps;
-      smo_work_ = 0;
-    }
+    smo_work += static_cast<double>(smo.steps) * smo_step_work<T>(block.size);
+    const double gap = gap_of(block);
+    if (smo_work * gap < newton_work(count_free(block)) * aim.gap) continue;
+    result.needs_float64 = std::is_same_v<T, float> &&
+                           (gap < aim.blurred_gap || ++newton_steps > kMostFloat32NewtonSteps);
+    if (result.needs_float64) return result;
+    result.steps += minimise_over_free(block, max_steps - result.steps, workers);
+    smo_work = 0;
   }
 }
 
 template <class T>
 typename BlockSolver<T>::Result BlockSolver<T>::solve(Indices positions, const Extremes& extremes,
-                                                      double goal, std::int64_t max_steps,
-                                                      Workers& workers) {
+                                                      const Aim& aim, Workers& workers) {
   const simd::SmoBlock<T> block = load(positions, extremes, workers);
   const std::vector<double> before(block.a, block.a + block.size);
-  Result result = minimise(block, goal, max_steps, workers);
+  Result result = minimise(block, aim, workers);
   const std::vector<Index> moved =
       indices_where(block.size, [&](std::size_t t) { return block.a[t] != before[t]; });
   result.positions.reserve(moved.size());

@@ -14,26 +14,29 @@ namespace widemargin {
 template <class T>
 class BlockSolver {
  public:
+  struct Aim {
+    double gap;
+    std::int64_t max_steps;
+    double blurred_gap;  // below this, float32's rounding would undo a Newton step
+  };
   struct Result {
     std::vector<Index> positions;  // of the variables that moved
     std::vector<double> values;
     std::int64_t steps = 0;
-    int newton_steps = 0;
+    bool needs_float64 = false;
   };
 
   BlockSolver(const Problem& problem, const Iterate& iterate, const ActiveSet& active,
               Gram<T>& gram, Buffer<std::byte>& storage)
       : problem_(problem), iterate_(iterate), active_(active), gram_(gram), storage_(storage) {}
 
-  // Works on the variables at `positions`, the first group's first, until their gap is `goal`.
-  Result solve(Indices positions, const Extremes& extremes, double goal, std::int64_t max_steps,
-               Workers& workers);
+  // Works on the variables at `positions`, the first group's first, until their gap is the aim's.
+  Result solve(Indices positions, const Extremes& extremes, const Aim& aim, Workers& workers);
 
  private:
   const T* kernel_matrix(std::vector<Index> rows, Workers& workers);
   simd::SmoBlock<T> load(Indices positions, const Extremes& extremes, Workers& workers);
-  Result minimise(const simd::SmoBlock<T>& block, double goal, std::int64_t max_steps,
-                  Workers& workers);
+  Result minimise(const simd::SmoBlock<T>& block, const Aim& aim, Workers& workers);
 
   const Problem& problem_;
   const Iterate& iterate_;
@@ -44,7 +47,6 @@ class BlockSolver {
   std::vector<Index> rows_;
   Buffer<T> vectors_;
   Buffer<double> bounded_;
-  double smo_work_ = 0;  // since the last Newton step
 };
 
 }  // namespace widemargin

@@ -1,6 +1,8 @@
 #include "solver/cholesky.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 
 #include "base/index.hpp"
@@ -8,67 +10,101 @@
 
 namespace widemargin {
 
-Cholesky::Cholesky(std::size_t size, std::size_t sides) : size_(size), sides_(sides) {
-  const std::size_t stride = round_up(size + sides, 8) | 8;  // an odd number of cache lines
-  storage_.reserve(size * stride);
-  for (std::size_t i = 0; i < size; ++i) rows_.push_back(storage_.data() + i * stride);
+using simd::kEliminationStep;
+using simd::kLineDoubles;
+using simd::kTileRows;
+
+// The padding makes whole tiles, and each row an odd number of cache lines.
+Cholesky::Cholesky(std::size_t size, std::size_t sides)
+    : size_(size),
+      sides_(sides),
+      stride_(round_up(size + std::max(sides, kTileRows), kEliminationStep) | kLineDoubles),
+      is_removed_(size) {
+  const std::size_t values = round_up(size, kTileRows) * stride_;
+  std::fill_n(storage_.reserve(values), values, 0.0);
 }
 
 void Cholesky::decompose(double ridge, Workers& workers) {
-  constexpr std::size_t kBand = 32;
-  constexpr double kHuge = 1e200;
-  const std::size_t width = size_ + sides_;
   std::vector<double> smallest(size_);
   for (std::size_t i = 0; i < size_; ++i) {
-    smallest[i] = ridge * std::abs(rows_[i][i]) / 16;
-    rows_[i][i] *= 1 + ridge;
+    smallest[i] = ridge * std::abs(row(i)[i]) / 16;
+    row(i)[i] *= 1 + ridge;
   }
-  // Row i loses R[k][i] times row k, for each k in [first, last).
-  const auto eliminate = [&](std::size_t i, std::size_t first, std::size_t last) {
-    double weights[kBand];
-    for (std::size_t k = first; k < last; ++k) weights[k - first] = -rows_[k][i];
-    simd::typed_loops<double>().combine_rows(
-        {&rows_[first], weights, last - first, nullptr, i, width}, rows_[i]);
-  };
-  // A band of finished rows stays in cache while it is taken from all the rows below.
-  for (std::size_t first = 0; first < size_; first += kBand) {
-    const std::size_t last = std::min(size_, first + kBand);
-    for (std::size_t i = first; i < last; ++i) {
-      eliminate(i, first, i);
-      if (!(rows_[i][i] > smallest[i])) rows_[i][i] = kHuge;
-      const double scale = 1 / std::sqrt(rows_[i][i]);
-      for (std::size_t c = i; c < width; ++c) rows_[i][c] *= scale;
-    }
-    workers.for_ranges(size_ - last, 1, static_cast<double>(size_ - last),
-                       [&](std::size_t begin, std::size_t end) {
-                         for (std::size_t i = begin; i < end; ++i) eliminate(last + i, first, last);
-                       });
+  // Row i loses R[k][i] times each finished row k above it. Whenever a run of 2ᵐ tiles is finished,
+  // it is taken from the next 2ᵐ at once, so most of the work is in large matrix products.
+  for (std::size_t tiles = 1, first = 0; first < size_; ++tiles, first += kTileRows) {
+    const std::size_t next = first + kTileRows;
+    for (std::size_t i = first; i < std::min(next, size_); ++i) finish_row(i, first, smallest[i]);
+    const std::size_t run = kTileRows << std::countr_zero(tiles);
+    if (next < size_) eliminate(next - run, next, std::min(next + run, size_), workers);
   }
 }
 
-std::vector<double> Cholesky::solve(std::size_t which) const {
-  const auto dot = simd::loops().dot;
-  std::vector<double> x(size_);
-  for (std::size_t i = size_; i-- > 0;) {
-    x[i] = (side(i, which) - dot(rows_[i] + i + 1, x.data() + i + 1, size_ - i - 1)) / rows_[i][i];
+void Cholesky::finish_row(std::size_t i, std::size_t first, double smallest_pivot) {
+  constexpr double kHuge = 1e200;
+  std::array<const double*, kTileRows> above{};
+  std::array<double, kTileRows> weights{};
+  for (std::size_t k = first; k < i; ++k) {
+    above[k - first] = row(k);
+    weights[k - first] = -row(k)[i];
   }
+  double* const values = row(i);
+  const std::size_t width = size_ + sides_;
+  simd::typed_loops<double>().combine_rows(
+      {above.data(), weights.data(), i - first, nullptr, i, width}, values);
+  // Whole tiles reach below the diagonal, where what they leave must not build up.
+  std::fill(values + round_down(i, kEliminationStep), values + i, 0.0);
+  if (!(values[i] > smallest_pivot)) values[i] = kHuge;
+  const double scale = 1 / std::sqrt(values[i]);
+  for (std::size_t c = i; c < width; ++c) values[c] *= scale;
+}
+
+void Cholesky::eliminate(std::size_t first, std::size_t middle, std::size_t last,
+                         Workers& workers) {
+  const std::size_t left = round_down(middle, kEliminationStep);
+  const double each = static_cast<double>((middle - first) * (last - middle)) / 40;
+  workers.for_ranges(round_up(size_ + sides_, kEliminationStep) - left, kEliminationStep, each,
+                     [&](std::size_t begin, std::size_t end) {
+                       simd::loops().eliminate({storage_.data(), stride_, first, middle, last,
+                                                left + begin, left + end});
+                     });
+}
+
+// Back substitution, a tile of rows at a time. What is not yet known of x is zero, so their
+// products can cover whole vectors.
+std::vector<double> Cholesky::solve(std::size_t which) const {
+  std::vector<double> x(round_up(size_, kLineDoubles));
+  for (std::size_t last = size_; last > 0;) {
+    const std::size_t first = round_down(last - 1, kTileRows);
+    const std::size_t left = round_down(last, kLineDoubles);
+    std::array<double, kTileRows> known;
+    simd::loops().tile_dots(row(first) + left, stride_, x.data() + left, x.size() - left,
+                            known.data());
+    for (std::size_t i = last; i-- > first;) {
+      if (is_removed_[i]) continue;
+      x[i] = (side(i, which) - known[i - first]) * (1 / row(i)[i]);
+      for (std::size_t k = first; k < i; ++k) known[k - first] += row(k)[i] * x[i];
+    }
+    last = first;
+  }
+  x.resize(size_);
   return x;
 }
 
-// Deleting the column leaves a subdiagonal, which Givens rotations remove.
+// The variable's row is left over, and Givens rotations fold it into the rows below.
 void Cholesky::remove(std::size_t gone) {
-  for (std::size_t i = 0; i < size_; ++i) {
-    const std::size_t from = std::max(i, gone + 1);
-    std::copy(rows_[i] + from, rows_[i] + size_ + sides_, rows_[i] + from - 1);
-  }
-  --size_;
+  is_removed_[gone] = true;
   const auto rotate = simd::loops().rotate;
-  for (std::size_t i = gone; i < size_; ++i) {
-    double* const upper = rows_[i] + i;
-    double* const lower = rows_[i + 1] + i;
-    const double length = std::sqrt(*upper * *upper + *lower * *lower);
-    rotate(upper, lower, size_ + sides_ - i, *upper / length, *lower / length);
+  for (std::size_t i = gone + 1; i < size_; ++i) {
+    if (is_removed_[i]) continue;
+    const double pivot = row(i)[i];
+    const double spare = row(gone)[i];
+    const double scale = 1 / std::sqrt(pivot * pivot + spare * spare);
+    const std::size_t left = round_down(i, kLineDoubles);
+    rotate(row(i) + left, row(gone) + left, round_up(size_ + sides_, kLineDoubles) - left,
+           pivot * scale, spare * scale);
   }
+  std::fill_n(&side(gone, 0), sides_, 0.0);
 }
 
 }  // namespace widemargin

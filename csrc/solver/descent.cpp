@@ -22,8 +22,10 @@ constexpr double kWholeBlockShare = 0.01;  // in one that holds every active var
 
 // A block aims this far below the goal, because the other variables have yet to react to it.
 constexpr double kGoalShare = 0.7;
-// A block that needs more Newton steps has curvature too slight for float32 to resolve.
-constexpr int kMostFloat32NewtonSteps = 2;
+// Noise above this share of the tolerance will fail the float64 check. A block that crawls is then
+// left to float64 once its gap is within this many times the noise.
+constexpr double kBlurringShare = 0.25;
+constexpr double kBlurredNoises = 30;
 constexpr int kMostMends = 3;
 // With a cache, repeated moves are cheap, so arriving gradually pays only where few whole rows fit.
 constexpr std::size_t kMostRowsCachedWhole = 16384;
@@ -151,15 +153,15 @@ class Descent {
     const double share = selector_.took_all() ? kWholeBlockShare : kBlockShare;
     const double goal =
         std::max(share * gap, kGoalShare * std::max(final_goal(), stage_goal.value_or(0)));
-    const auto solved =
-        block_.solve(working_set, extremes_, goal, options_.max_steps - steps, workers_);
+    const auto solved = block_.solve(working_set, extremes_,
+                                     {goal, options_.max_steps - steps, blurred_gap()}, workers_);
     steps += solved.steps;
     selector_.learn(solved.steps);
 
     const double gain = move(solved.positions, solved.values);
     scan();
-    const bool needs_float64 = kIsFloat && solved.newton_steps > kMostFloat32NewtonSteps;
-    return !needs_float64 && !solved.positions.empty() && !watch_.stalled(gap, gain, solved.steps);
+    return !solved.needs_float64 && !solved.positions.empty() &&
+           !watch_.stalled(gap, gain, solved.steps);
   }
 
   bool shrink() { return active_.shrink(extremes_, gram_.traits().most_cheap_targets); }
@@ -236,6 +238,13 @@ class Descent {
     const double target = options_.tol * problem_.gap_unit(extremes_);
     const double noise = ledger_.noise();
     return std::max({0.98 * target - 4 * noise, target / 2, kIsFloat ? noise / 2 : 2 * noise});
+  }
+
+  double blurred_gap() const {
+    const double noise = ledger_.noise();
+    return noise > kBlurringShare * options_.tol * problem_.gap_unit(extremes_)
+               ? kBlurredNoises * noise
+               : 0;
   }
 
   // Returns the fall of the objective: the changes times the mean of the scores before and after.

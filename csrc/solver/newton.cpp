@@ -17,6 +17,7 @@ struct FreeVariable {
   std::size_t index;  // in the block
   std::size_t group;
   double a, floor, ceiling;
+  bool is_blocked = false;
 
   double room() const { return std::min(a - floor, ceiling - a); }
 };
@@ -31,11 +32,10 @@ class FreeSetDescent {
     if (free_.size() < 2) return 0;
     factorise(workers);
     std::int64_t steps = 0;
-    for (bool blocked = true; blocked && steps < max_steps && !free_.empty(); ++steps) {
+    for (bool blocked = true; blocked && steps < max_steps; ++steps) {
       if (steps % 16 == 15) workers.checkpoint();
       blocked = step();
     }
-    settled_.insert(settled_.end(), free_.begin(), free_.end());
     commit_if_better();
     return steps;
   }
@@ -94,7 +94,7 @@ class FreeSetDescent {
       v11 += sides[1] * sides[1];
       u0 += sides[0] * sides[kRates];
       u1 += sides[1] * sides[kRates];
-      present[free_[i].group] = true;
+      present[free_[i].group] |= !free_[i].is_blocked;
     }
     const double determinant = v00 * v11 - v01 * v01;
     const bool both = present[0] && present[1];
@@ -140,6 +140,7 @@ class FreeSetDescent {
     }
     for (std::size_t i = 0; i < free_.size(); ++i) {
       FreeVariable& v = free_[i];
+      if (v.is_blocked) continue;
       const double change = length * direction[i];
       const bool lands =
           std::abs(stop(i) - v.a) <= std::abs(change) + simd::kLanding * std::abs(v.a);
@@ -147,8 +148,7 @@ class FreeSetDescent {
       factor_.side(i, kRates) *= 1 - length;
     }
     if (blocker == free_.size()) return false;
-    settled_.push_back(free_[blocker]);
-    free_.erase(free_.begin() + static_cast<std::ptrdiff_t>(blocker));
+    free_[blocker].is_blocked = true;
     factor_.remove(blocker);
     return true;
   }
@@ -156,7 +156,7 @@ class FreeSetDescent {
   void commit_if_better() {
     std::vector<const T*> rows;
     std::vector<double> changes;
-    for (const FreeVariable& v : settled_) {
+    for (const FreeVariable& v : free_) {
       rows.push_back(gram_row(v.index));
       changes.push_back((v.a - block_.a[v.index]) / block_.unit);
     }
@@ -164,12 +164,12 @@ class FreeSetDescent {
     simd::typed_loops<T>().combine_rows(
         {rows.data(), changes.data(), rows.size(), nullptr, 0, block_.size}, effect.data());
     double gain = 0;
-    for (std::size_t i = 0; i < settled_.size(); ++i) {
-      gain += changes[i] * (rate(settled_[i].index) - effect[settled_[i].index] / 2);
+    for (std::size_t i = 0; i < free_.size(); ++i) {
+      gain += changes[i] * (rate(free_[i].index) - effect[free_[i].index] / 2);
     }
     if (!(gain > 0)) return;
     for (std::size_t t = 0; t < block_.size; ++t) block_.score[t] -= static_cast<T>(effect[t]);
-    for (const FreeVariable& v : settled_) {
+    for (const FreeVariable& v : free_) {
       block_.a[v.index] = v.a;
       simd::refresh_offsets(block_, v.index);
     }
@@ -177,7 +177,6 @@ class FreeSetDescent {
 
   const simd::SmoBlock<T>& block_;
   std::vector<FreeVariable> free_;  // in the factor's order
-  std::vector<FreeVariable> settled_;
   Cholesky factor_;
 };
 

@@ -78,6 +78,21 @@ def test_the_exponential_over_its_whole_range(float32):
     assert values.min() >= 0
 
 
+@pytest.mark.parametrize("scale", [1e-140, 1, 1e140])
+@pytest.mark.parametrize("size", [1, 5, 6, 7, 26, 27, 32, 97, 401])
+def test_the_cholesky_factor_solves_as_numpy_does_while_variables_leave(size, scale):
+    rng = np.random.default_rng(size)
+    root = rng.normal(size=(size, size + 3))
+    matrix, side = scale * root @ root.T, scale * rng.normal(size=size)
+    for count in {0, size // 3, size - 1, size}:
+        removed, kept = np.split(rng.permutation(size), [count])
+        expected = np.zeros(size)
+        expected[kept] = np.linalg.solve(matrix[np.ix_(kept, kept)], side[kept])
+        solution = _native.cholesky_solve(matrix, side, removed, 1)
+        assert_allclose(solution, expected, rtol=0, atol=1e-9 * np.abs(expected).max())
+        assert_array_equal(_native.cholesky_solve(matrix, side, removed, 3), solution)
+
+
 @pytest.mark.parametrize(
     ("kind", "name", "n_features"),
     [*((kind, "rbf", 5) for kind in KINDS), *(("c_svc", name, 37) for name in KERNELS)],
