@@ -13,10 +13,11 @@ namespace {
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20;
 // Writing a value to the cache and reading it back takes about this long.
 constexpr double kCacheNanoseconds = 0.8;
-// Streamed rows are shared out in whole tiles and, unless they are summed, whole squares to
-// transpose.
-constexpr std::size_t kSumGrain = 12;
-constexpr std::size_t kRowGrain = 48;
+// Streamed rows are shared out in whole tiles and, where transposing their values is a noticeable
+// part of the work, in whole squares.
+constexpr std::size_t kTileGrain = 12;
+constexpr std::size_t kSquareGrain = 48;
+constexpr double kDwarfsTransposing = 20;  // nanoseconds for a value
 
 }  // namespace
 
@@ -85,6 +86,8 @@ void FeatureGram<T>::sweep(std::vector<Panel<T>>& panels, Indices packed, const 
   const std::size_t pass = Panel<T>::rows_per_pass(encoding_);
   const std::size_t panel_bytes = Panel<T>::bytes(encoding_);
   const std::size_t batch = std::max<std::size_t>(2, kBatchBytes / panel_bytes) * capacity;
+  const std::size_t grain =
+      weights || traits_.nanoseconds_per_value > kDwarfsTransposing ? kTileGrain : kSquareGrain;
   panels.resize(std::max(panels.size(), divide_up(std::min(batch, packed.size()), capacity)));
   for (std::size_t start = 0; start < packed.size(); start += batch) {
     const std::size_t size = std::min(batch, packed.size() - start);
@@ -102,15 +105,12 @@ void FeatureGram<T>::sweep(std::vector<Panel<T>>& panels, Indices packed, const 
       }
     });
     const double row_each = static_cast<double>(size + 32) * traits_.nanoseconds_per_value;
-    workers.for_ranges(streamed.size(), weights ? kSumGrain : kRowGrain, row_each,
-                       [&](std::size_t begin, std::size_t end) {
-                         for (std::size_t first = begin; first < end; first += pass) {
-                           const simd::Rows<T> rows =
-                               encoded(streamed.subspan(first, std::min(pass, end - first)));
-                           for (std::size_t p = 0; p < count; ++p)
-                             use(panels[p], start + p * capacity, rows, first);
-                         }
-                       });
+    workers.for_ranges(streamed.size(), grain, row_each, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t first = begin; first < end; first += pass) {
+        const simd::Rows<T> rows = encoded(streamed.subspan(first, std::min(pass, end - first)));
+        for (std::size_t p = 0; p < count; ++p) use(panels[p], start + p * capacity, rows, first);
+      }
+    });
   }
 }
 
