@@ -22,18 +22,21 @@ ActiveSet::ActiveSet(const Problem& problem, Iterate& iterate, Indices first)
       positions_(problem.size(), -1),
       noted_at_(problem.size()),
       summed_mass_(problem.size()) {
+  for (auto* indices : {&variables_, &rows_}) indices->reserve(problem.size());
   activate(first);
 }
 
 void ActiveSet::activate(Indices variables) {
-  std::vector<Index> arriving(variables.begin(), variables.end());
   const auto is_in_first_group = [&](Index v) { return problem_.group_of(v) == 0; };
+  std::vector<Index> regrouped;
   if (problem_.groups() == 2) {
-    arriving.insert(arriving.begin(), variables_.begin(), variables_.end());
+    regrouped = variables_;
+    regrouped.insert(regrouped.end(), variables.begin(), variables.end());
     deactivate_all();
     // NOLINTNEXTLINE(modernize-use-ranges): Clang before 16 cannot compile libstdc++'s subrange
-    std::stable_partition(arriving.begin(), arriving.end(), is_in_first_group);
+    std::stable_partition(regrouped.begin(), regrouped.end(), is_in_first_group);
   }
+  const Indices arriving = problem_.groups() == 2 ? regrouped : variables;
   std::size_t position = size();
   variables_.insert(variables_.end(), arriving.begin(), arriving.end());
   rows_.resize(size());

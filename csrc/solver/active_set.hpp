@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <utility>
 #include <vector>
@@ -94,8 +95,8 @@ class ActiveSet {
 
   std::vector<Index> dropped_;
   std::vector<Epoch> epochs_;
-  std::size_t drops_ = 0;
-  std::vector<std::size_t> noted_at_;  // the value of drops_ when a variable was last overwritten
+  std::uint32_t drops_ = 0;
+  std::vector<std::uint32_t> noted_at_;  // the value of drops_ when a variable was last overwritten
 
   double moved_mass_ = 0;
   std::vector<double> summed_mass_;  // less moved_mass_ while the variable is active

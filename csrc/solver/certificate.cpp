@@ -11,11 +11,12 @@ namespace widemargin {
 template <class T>
 RoundingLedger<T>::RoundingLedger(const Problem& problem, const Iterate& iterate,
                                   const Gram<T>& gram)
-    : problem_(problem), traits_(gram.traits()), initial_a_(iterate.a) {
+    : problem_(problem), traits_(gram.traits()), initial_support_(iterate.support()) {
   largest_p_ = extreme_of(problem.size(), [&](std::size_t v) {
                  return Extreme{std::abs(problem.p[v])};
                }).rise;
-  for (const Index v : iterate.support()) count(v, iterate.a[v], 1);
+  initial_values_.reserve(initial_support_.size());
+  for (const Index v : initial_support_) count(v, initial_values_.emplace_back(iterate.a[v]), 1);
 }
 
 template <class T>
@@ -43,9 +44,11 @@ double RoundingLedger<T>::noise_at(double size) const {
 // `a`. Each sum's rounding is new, and follows that sum's weights.
 template <class T>
 void RoundingLedger<T>::charge(Iterate& iterate, std::span<const double> summed_mass) const {
-  const double net = sum_of(problem_.size(), [&](std::size_t v) {
-    return std::abs(iterate.a[v] - initial_a_[v]) * size(v);
-  });
+  std::vector<double> change = iterate.a;
+  for (std::size_t k = 0; k < initial_support_.size(); ++k)
+    change[initial_support_[k]] -= initial_values_[k];
+  const double net =
+      sum_of(problem_.size(), [&](std::size_t v) { return std::abs(change[v]) * size(v); });
   for (std::size_t v = 0; v < problem_.size(); ++v) {
     if (net > 0) iterate.doubt[v] += traits_.error[problem_.rows[v]] * net;
     iterate.doubt[v] += traits_.sum_error * size(v) * summed_mass[v];

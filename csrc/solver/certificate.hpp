@@ -34,7 +34,8 @@ class RoundingLedger {
 
   const Problem& problem_;
   const typename Gram<T>::Traits& traits_;
-  std::vector<double> initial_a_;
+  std::vector<Index> initial_support_;
+  std::vector<double> initial_values_;
   double largest_p_ = 0;
   double mass_ = 0;        // Σ |a|
   double sized_mass_ = 0;  // Σ |a| · size

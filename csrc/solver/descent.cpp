@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
+#include <utility>
 
 #include "solver/active_set.hpp"
 #include "solver/arrivals.hpp"
@@ -37,7 +38,7 @@ bool is_zero(std::span<const double> a) {
 template <class T>
 class Descent {
  public:
-  Descent(const Problem& problem, std::span<const double> start, Iterate& iterate, Gram<T>& gram,
+  Descent(const Problem& problem, std::vector<double> start, Iterate& iterate, Gram<T>& gram,
           const Means& means)
       : problem_(problem),
         iterate_(iterate),
@@ -45,7 +46,7 @@ class Descent {
         options_(means.options),
         workers_(means.workers),
         is_cold_(start.empty() && is_zero(iterate.a)),
-        start_(start.begin(), start.end()),
+        start_(std::move(start)),
         ledger_(problem, iterate, gram),
         arrivals_(problem, iterate, gram.traits().size, arrives_gradually()),
         active_(problem, iterate, arrivals_.batch()),
@@ -190,6 +191,7 @@ class Descent {
       positions[i] = active_.position(v);
       values[i] = start_[v];
     }
+    if (arrivals_.waiting() == 0) start_ = std::vector<double>();
     move(positions, values);
   }
 
@@ -287,14 +289,14 @@ class Descent {
 }  // namespace
 
 template <class T>
-Descended descend(const Problem& problem, std::span<const double> start, Iterate& iterate,
+Descended descend(const Problem& problem, std::vector<double> start, Iterate& iterate,
                   Gram<T>& gram, const Means& means) {
-  return Descent<T>(problem, start, iterate, gram, means).run(means.steps);
+  return Descent<T>(problem, std::move(start), iterate, gram, means).run(means.steps);
 }
 
-template Descended descend(const Problem&, std::span<const double>, Iterate&, Gram<float>&,
+template Descended descend(const Problem&, std::vector<double>, Iterate&, Gram<float>&,
                            const Means&);
-template Descended descend(const Problem&, std::span<const double>, Iterate&, Gram<double>&,
+template Descended descend(const Problem&, std::vector<double>, Iterate&, Gram<double>&,
                            const Means&);
 
 }  // namespace widemargin

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
+#include <vector>
 
 #include "base/buffer.hpp"
 #include "base/workers.hpp"
@@ -30,7 +30,7 @@ struct Descended {
 // that is empty, it stays, or from zero takes any), and on until the gap as T sees it is within the
 // tolerance, or T can take it no further. The scores' doubts then cover the rounding.
 template <class T>
-Descended descend(const Problem& problem, std::span<const double> start, Iterate& iterate,
+Descended descend(const Problem& problem, std::vector<double> start, Iterate& iterate,
                   Gram<T>& gram, const Means& means);
 
 }  // namespace widemargin

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,15 +24,15 @@ class MergedSample {
   MergedSample(Sample original, Indices twins, Workers& workers);
 
   const Sample& original() const { return original_; }
-  const Sample& merged() const { return merged_; }
+  const Sample& merged() const { return merged_ ? *merged_ : original_; }
   // The merged row that holds an original one.
-  std::size_t holder(std::size_t i) const { return holders_[i]; }
+  std::size_t holder(std::size_t i) const { return merged_ ? holders_[i] : i; }
 
   // Sums value(i) over the original rows of each merged one.
   template <class Value>
   std::vector<double> totals(Value&& value) const {
-    std::vector<double> result(merged_.rows.size());
-    for (std::size_t i = 0; i < holders_.size(); ++i) result[holders_[i]] += value(i);
+    std::vector<double> result(merged().rows.size());
+    for (std::size_t i = 0; i < original_.rows.size(); ++i) result[holder(i)] += value(i);
     return result;
   }
 
@@ -44,7 +45,7 @@ class MergedSample {
 
  private:
   Sample original_;
-  Sample merged_;
+  std::optional<Sample> merged_;  // if any rows are alike
   std::vector<Index> holders_;
 };
 

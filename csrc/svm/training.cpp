@@ -9,6 +9,7 @@
 
 #include "base/pool.hpp"
 #include "base/turns.hpp"
+#include "svm/lanes.hpp"
 #include "svm/pairs.hpp"
 
 namespace widemargin {
@@ -76,15 +77,17 @@ class Training {
 
   std::vector<TrainedModel> run() {
     const std::vector<Task> tasks = tasks_largest_first();
-    const std::size_t lanes = tasks_at_once(tasks);
-    options_.cache_bytes /= lanes;
+    const std::size_t most = std::min(workers_.threads(), tasks.size());
+    lanes_ = plan_lanes({most, tasks.front().rows, tasks[std::min(most, tasks.size() - 1)].rows},
+                        kernel_.uses_cache(), options_.cache_bytes);
+    options_.cache_bytes = lanes_.cache_bytes;
     // Later solves build on the scores, so those must be brought up to date however late it is.
     if (job_.path.size() > 1 || !job_.folds.empty()) options_.grace_seconds = kInfinity;
     double nanoseconds = 0;
     for (const Task& task : tasks) nanoseconds += 500 * static_cast<double>(task.rows);
-    Turns turns(tasks.size(), lanes);
+    Turns turns(tasks.size(), lanes_.count);
     std::vector<std::unique_ptr<PathState>> states(tasks.size());
-    workers_.for_tasks(lanes, nanoseconds, [&](std::size_t) {
+    workers_.for_tasks(lanes_.count, nanoseconds, [&](std::size_t) {
       workspaces_.lend([&](Workspace& workspace) {
         while (const auto t = turns.next()) {
           Solver solver(kernel_, options_, workspace, workers_);
@@ -116,18 +119,6 @@ class Training {
     }
     std::ranges::stable_sort(tasks, std::greater(), &Task::rows);
     return tasks;
-  }
-
-  // Tasks that need the cache run only as many at a time as can each hold the rows of a typical
-  // share of support vectors. The other threads help with their kernel values.
-  std::size_t tasks_at_once(const std::vector<Task>& tasks) const {
-    constexpr double kSupportShare = 0.25;
-    const std::size_t most = std::min(workers_.threads(), tasks.size());
-    if (!kernel_.uses_cache()) return most;
-    const auto rows = static_cast<double>(tasks[std::min(most, tasks.size() - 1)].rows);
-    const double wanted = 1 + kSupportShare * rows * rows * sizeof(float);
-    return std::clamp<std::size_t>(
-        static_cast<std::size_t>(static_cast<double>(options_.cache_bytes) / wanted), 1, most);
   }
 
   Sample sample_of(const Task& task) const {
@@ -267,7 +258,8 @@ class Training {
       }
     };
     const auto folds = static_cast<std::size_t>(std::ranges::max(job_.folds)) + 1;
-    if (kernel_.uses_cache() || solver.keeps_values()) {
+    if (kernel_.uses_cache() || solver.keeps_values() ||
+        !lanes_.have_room_for(1 + std::min(folds, workers_.threads()), task.rows)) {
       for (std::size_t fold = 0; fold < folds; ++fold) run_fold(fold, solver);
       return;
     }
@@ -312,6 +304,7 @@ class Training {
   std::vector<std::vector<Index>> members_;  // of each class
   std::vector<TrainedModel> models_;
   std::vector<std::vector<Entry>> entries_;  // of each model's pairs
+  Lanes lanes_;
   Pool<Workspace> workspaces_;
 };
 

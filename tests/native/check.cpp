@@ -7,6 +7,7 @@
 
 #include "reference.hpp"
 #include "simd/dispatch.hpp"
+#include "svm/lanes.hpp"
 #include "svm/machine.hpp"
 #include "svm/pairs.hpp"
 #include "svm/training.hpp"
@@ -200,6 +201,18 @@ void check_nested_training() {
   }
 }
 
+void check_lanes() {
+  constexpr std::size_t kCache = 200 << 20;
+  expect(plan_lanes({8, 1000, 1000}, false, kCache).count == 8, "a lane for each small problem");
+  expect(plan_lanes({8, 1000, 1000}, false, kCache).have_room_for(4, 1000), "room for small folds");
+  const Lanes lone = plan_lanes({8, 2'000'000, 2'000'000}, true, kCache);
+  expect(lone.count == 1 && lone.cache_bytes == kCache, "a huge problem to have the whole cache");
+  expect(!lone.have_room_for(2, 2'000'000), "huge folds to take turns");
+  const Lanes many = plan_lanes({64, 4000, 4000}, true, kCache);
+  expect(many.count > 2 && many.count < 16 && many.count * many.cache_bytes < kCache,
+         "many lanes' own arrays to come out of the cache");
+}
+
 struct Interrupt : std::exception {};
 
 template <class Work>
@@ -260,6 +273,7 @@ int main() try {
                                                        {"formulations", check_formulations},
                                                        {"cache", check_cache},
                                                        {"nested training", check_nested_training},
+                                                       {"lanes", check_lanes},
                                                        {"nested loops", check_nested_loops},
                                                        {"cancellation", check_cancellation}};
   for (const auto& [name, check] : checks) {

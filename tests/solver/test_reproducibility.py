@@ -40,6 +40,17 @@ def test_every_formulation(kind):
     assert_reproducible(*wide_problem(kind), Parameters(kind, nu=0.4))
 
 
+def test_folds_that_lack_the_memory_to_run_side_by_side():
+    X, y = make_problem("c_svc", 9000, 4)
+    folds = np.arange(9000, dtype=np.int32) % 5
+    roomy, cramped = (
+        Trainer(X, y, Parameters(n_jobs=5, cache_size=size)).fit_with_held_out(folds)[1]
+        for size in (200, 1)
+    )
+    assert roomy.all()
+    assert roomy.tobytes() == cramped.tobytes()
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_batches_that_are_prepared_beside_the_descent(kind):
     assert_reproducible(*make_problem(kind, 9000, 4), Parameters(kind, nu=0.4))
