@@ -1,4 +1,4 @@
-# Every target sets up what it needs, given Python 3.11 or later and a C++20 compiler.
+# Every target sets up what it needs, given Python 3.14 or later and a C++20 compiler.
 PYTHON ?= python3
 VENV ?= .venv
 
@@ -88,7 +88,7 @@ $(VENV)/pyvenv.cfg:
 $(VENV)/.build-tools: pyproject.toml | $(VENV)/pyvenv.cfg
 	"$(BIN)/python" -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb')); \
 	print(*project['build-system']['requires'], sep='\n')" > $@.txt
-	$(PIP) -r $@.txt cmake ninja "pip>=23.1" wheel
+	$(PIP) -r $@.txt cmake ninja wheel
 	touch $@
 
 INSTALL := $(PIP) --no-build-isolation -C build-dir=$(BUILD) \

@@ -3,8 +3,6 @@
 python bench/command_line.py DATA_FOLDER [svmguide1] [adult] [--repeats 5]
 """
 
-from __future__ import annotations
-
 import argparse
 import compileall
 import subprocess

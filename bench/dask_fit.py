@@ -3,8 +3,6 @@
 python bench/dask_fit.py [--rows 2000000] [--chunks 8] [--workers 2]
 """
 
-from __future__ import annotations
-
 import argparse
 import logging
 import sys

@@ -3,8 +3,6 @@
 python bench/data_files.py [--megabytes 100] [--repeats 2] [KIND ...]
 """
 
-from __future__ import annotations
-
 import argparse
 import io
 import tempfile

@@ -123,7 +123,7 @@ def libsvm_solves(problem, K):
     with warnings.catch_warnings(action="error", category=ConvergenceWarning):
         try:
             estimator.fit(K.astype(float), y, sample_weight=weights)
-        except (ConvergenceWarning, ValueError):
+        except ConvergenceWarning, ValueError:
             return False
     model = Model(
         parameters=parameters,

@@ -3,8 +3,6 @@
 This loads with the package, so it imports the core, and with it NumPy, only when called.
 """
 
-from __future__ import annotations
-
 import threadpoolctl
 
 import widemargin

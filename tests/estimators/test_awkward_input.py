@@ -30,7 +30,6 @@ def test_a_gap_among_text_labels_is_named_with_its_row(noisy, stray):
         SVC().fit(X, labels)
 
 
-@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
 def test_labels_of_variable_width_strings(noisy):
     X, y = noisy
     names = np.array(["no", "yes"], np.dtypes.StringDType())

@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from packaging.version import Version
 from sklearn import svm
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
@@ -168,10 +166,6 @@ def test_nu_svr_whose_tube_has_no_width(noisy):
     assert_allclose(fitted.predict(X), y, atol=1e-6)
 
 
-@pytest.mark.skipif(
-    Version(sklearn.__version__) < Version("1.9"),
-    reason="older SelectFromModel fails on a sparse coef_",
-)
 def test_feature_selection_on_sparse_rows():
     X = sp.random(80, 300, density=0.03, format="csr", random_state=0)
     y = np.arange(80) % 3

@@ -9,7 +9,6 @@ import pytest
 import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from packaging.version import Version
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -62,12 +61,6 @@ def test_fitted_attributes_match_scikit_learn(cls, first_row, container, iris):
     X, y = container(X[first_row:]), iris[1][first_row:]
     ours = cls(tol=1e-9).fit(X, y)
     theirs = getattr(svm, cls.__name__)(tol=1e-9).fit(X, y)
-    # Older releases miscount their own sparse support vectors where there are no classes.
-    miscounts = (
-        sp.issparse(X)
-        and not hasattr(theirs, "classes_")
-        and Version(sklearn.__version__) < Version("1.9")
-    )
     for name in [*vars(theirs), "n_support_"]:
         if name.endswith("_") and not name.startswith("_"):
             mine, expected = getattr(ours, name), getattr(theirs, name)
@@ -75,8 +68,6 @@ def test_fitted_attributes_match_scikit_learn(cls, first_row, container, iris):
             assert np.shape(mine) == np.shape(expected), name
             if sp.issparse(mine):
                 mine, expected = mine.toarray(), expected.toarray()
-            if name == "n_support_" and miscounts:
-                expected = [len(theirs.support_)]
             if name != "n_iter_":
                 assert_allclose(mine, expected, rtol=0.02, atol=0.02, err_msg=name)
     assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-3)

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from packaging.version import Version
 from scipy import sparse
 from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
@@ -86,10 +85,6 @@ def mean_decision(estimator, X, y):
     return np.mean(estimator.decision_function(X) * (y - y.mean()))
 
 
-@pytest.mark.skipif(
-    Version(sklearn.__version__) < Version("1.7"),
-    reason="GridSearchCV did not yet weigh its scores",
-)
 @pytest.mark.parametrize(
     ("base", "kind", "scoring"),
     [(SVC, "c_svc", None), (SVC, "c_svc", "roc_auc"), (SVR, "epsilon_svr", None)],

@@ -1,7 +1,5 @@
 """The speed-ups over the fastest peer, as bars on a logarithmic axis."""
 
-from __future__ import annotations
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator

@@ -1,7 +1,5 @@
 """Who takes part, and the estimator that each one brings to a workload."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """A workload's rows: from a folder, a LIBSVM file, scikit-learn's bundled sets or a generator."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """The least that a fit's kernel values could cost."""
 
-from __future__ import annotations
-
 import time
 from typing import Any
 

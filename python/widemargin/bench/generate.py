@@ -1,7 +1,5 @@
 """Seeded classification data of any shape, for the workloads that need no download."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -5,8 +5,6 @@ Jobs arrive pickled on standard input. Figures leave as lines of JSON, and a bar
 each job.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import pickle

@@ -5,8 +5,6 @@ r the negative gradient of the dual, the gap is the largest r among coefficients
 less the smallest r among those that may fall. It is in units of the decision function.
 """
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The hardware and the library versions that a timing depends on."""
 
-from __future__ import annotations
-
 import platform
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Measure one contender on one workload, in the calling process."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress

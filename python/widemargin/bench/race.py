@@ -1,7 +1,5 @@
 """Run a workload's contenders one after another, each in a process of its own."""
 
-from __future__ import annotations
-
 import math
 import os
 import pickle

@@ -1,7 +1,5 @@
 """Results as Markdown tables that also read well in a terminal."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """What a run found, the figures that follow from it, and its JSON form."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field

@@ -1,7 +1,5 @@
 """What to fit: the workloads declared in workloads.toml."""
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -4,8 +4,6 @@ Each subcommand is a module of this package with `add_arguments(parser)` and `ru
 returns the exit status. Only the one that runs is imported, to keep start-up short.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import signal

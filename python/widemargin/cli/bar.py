@@ -1,7 +1,5 @@
 """The progress bar of the commands."""
 
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from contextlib import AbstractContextManager

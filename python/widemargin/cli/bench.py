@@ -1,7 +1,5 @@
 """Time widemargin and other SVM libraries on the same problems, and check their answers."""
 
-from __future__ import annotations
-
 import argparse
 import math
 import sys

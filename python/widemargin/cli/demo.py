@@ -1,7 +1,5 @@
 """Train on real data that comes with scikit-learn, and compare scores and times with it."""
 
-from __future__ import annotations
-
 import argparse
 
 from widemargin.bench.contenders import LIBSVM, OURS

@@ -1,7 +1,5 @@
 """Checks on the files that a command names, made before any long work."""
 
-from __future__ import annotations
-
 import os
 
 

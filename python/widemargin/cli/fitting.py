@@ -1,7 +1,5 @@
 """Fitting and cross-validating as svm-train does."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

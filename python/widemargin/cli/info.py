@@ -1,7 +1,5 @@
 """Show the version, the SIMD level in use and the default number of threads."""
 
-from __future__ import annotations
-
 import argparse
 
 from widemargin.bench.machine import describe_machine

@@ -1,7 +1,5 @@
 """Result lines, and errors and warnings as one line each on standard error."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable
 

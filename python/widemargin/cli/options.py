@@ -1,7 +1,5 @@
 """svm-train's options, and the training parameters that they stand for."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable, Sequence
 from typing import Any

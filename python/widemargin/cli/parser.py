@@ -1,7 +1,5 @@
 """The argument parser that the commands share."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The picture files that `tune` and `bench` draw."""
 
-from __future__ import annotations
-
 import os
 from importlib.util import find_spec
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Apply a model of either format to a data file, as svm-predict does."""
 
-from __future__ import annotations
-
 import argparse
 from typing import BinaryIO
 

@@ -1,7 +1,5 @@
 """Applying a stored model to the rows of a data file."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from dataclasses import replace
 

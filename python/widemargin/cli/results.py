@@ -1,7 +1,5 @@
 """The result lines of svm-train and svm-predict, which scripts parse."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Scale each feature of a data file to a range, as svm-scale does."""
 
-from __future__ import annotations
-
 import argparse
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What svm-train prints about each problem that it solved."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,7 +25,7 @@ def summary_lines(model: Model, data: TrainingSet) -> Iterator[str]:
 def _problem_lines(model: Model, data: TrainingSet) -> Iterator[str]:
     report, kind, C = model.report, model.parameters.kind, model.parameters.C
     assert report is not None
-    factors, pair_weights, one_bound = np.ones(1), np.array([len(data.y)]), np.array([True])
+    factors, pair_weights, one_bound = np.ones(1), np.full(1, float(len(data.y))), np.array([True])
     if model.n_classes:
         factors = data.class_factors
         totals = factors * np.unique(data.y, return_counts=True)[1]

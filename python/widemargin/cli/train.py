@@ -1,7 +1,5 @@
 """Train a model on a data file and write it in LIBSVM's format, as svm-train does."""
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """A training file, read with LIBSVM's conventions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

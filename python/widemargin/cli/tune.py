@@ -3,8 +3,6 @@
 The model file carries the scaling, so `widemargin predict` takes unscaled data.
 """
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace

@@ -7,8 +7,6 @@ is flat, β is the same all along, so any C of the stretch will do; but a flat s
 followed by a fall, so only the limit of float64 shows that a budget is out of reach.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Renumbering the columns of very wide sparse data, so that memory follows the non-zeros."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """LIBSVM's probability outputs for regression and one-class models."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How a fit ended, and what to tell the user when it fell short."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """The seeded splitter behind Platt scaling and cross-validation."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A classifier's margins and slacks, with f scaled so that the margin lies at ±1."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

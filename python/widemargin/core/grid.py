@@ -1,7 +1,5 @@
 """The settings that a search tries, by default centred on the scale of the data."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import replace

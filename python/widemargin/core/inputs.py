@@ -1,7 +1,5 @@
 """Checks that turn the caller's data into arrays for the extension, without changing it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -40,7 +38,7 @@ def _is_canonical(X: Any) -> bool:
         if not X.indices.dtype == X.indptr.dtype == np.int32 or X.dtype.kind != "f":
             return False
         _native.check_rows(X)
-    except (AttributeError, ValueError):
+    except AttributeError, ValueError:
         return False
     return bool(X.nnz == len(X.data) == len(X.indices))
 

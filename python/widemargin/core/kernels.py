@@ -1,7 +1,5 @@
 """Choosing the kernel, and presenting a training set's kernel matrix to the solver."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

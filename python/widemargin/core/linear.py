@@ -1,7 +1,5 @@
 """A linear model's weight vectors, β = Σ coefficient · support vector, one for each pair."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """A fitted model, as plain arrays, and its decision function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """One-versus-one bookkeeping, in the layout of scikit-learn's `dual_coef_`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What to train, and how far to take it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

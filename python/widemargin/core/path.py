@@ -1,7 +1,5 @@
 """The models that one set of weights gave along a path of settings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -4,8 +4,6 @@ As in LIBSVM, a pair's sigmoid gives its first class's probability, 1 / (1 + exp
 the f that is positive for that class: with two classes, minus the decision function.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A progress bar for training, on standard error."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What the machine offers: threads and vector instructions."""
 
-from __future__ import annotations
-
 import math
 import os
 from functools import cache
@@ -23,7 +21,7 @@ def _quota() -> float:
         try:
             text = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in names)
             quota, period = map(int, text.split())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             continue
         if quota > 0:
             return math.ceil(quota / period)
@@ -31,8 +29,7 @@ def _quota() -> float:
 
 
 def _cores() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(min(allowed or 1, _quota()))
+    return int(min(os.process_cpu_count() or 1, _quota()))
 
 
 def unlimited_threads() -> int:

@@ -1,7 +1,5 @@
 """Min-max scaling, with the arithmetic and conventions of LIBSVM's svm-scale."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Scoring a fold's model on its held-out rows. Higher is better; NaN means undefined."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

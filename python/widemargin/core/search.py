@@ -4,8 +4,6 @@ Candidates that differ only in C form a path. One `Trainer` holds a path's kerne
 the folds, each of which is the whole data with its held-out rows at weight zero.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import time

@@ -1,7 +1,5 @@
 """Compressed sparse rows as plain NumPy arrays, so that the core needs no SciPy."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

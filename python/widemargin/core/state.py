@@ -4,8 +4,6 @@ It names none of the package's classes, so they can change while old files stay 
 checks all that prediction relies on. docs/formats.md lists the entries.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import fields, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A model together with what its file carries besides."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

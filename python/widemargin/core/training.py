@@ -1,7 +1,5 @@
 """From the caller's data to fitted models."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Sequence

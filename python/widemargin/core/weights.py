@@ -1,7 +1,5 @@
 """Class weights, and what they leave feasible."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any

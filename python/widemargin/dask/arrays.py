@@ -1,7 +1,5 @@
 """From Dask arrays to checked chunks that stay on the workers, and running tasks on those."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Any

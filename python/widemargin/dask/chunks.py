@@ -1,7 +1,5 @@
 """One chunk of the training set, and the totals that describe it to the driver."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -131,9 +129,9 @@ class Summary:
 
     entries: Moments
     sample: Chunk
+    labels: NDArray[Any]  # for classification: those present, and the weight of each
+    label_weights: Floats
     targets: Moments | None = None  # for regression
-    labels: NDArray[Any] | None = None  # for classification: those present, and the weight of each
-    label_weights: Floats | None = None
 
 
 def summarise(chunk: Chunk, classifies: bool, sample_size: int) -> Summary:
@@ -144,10 +142,10 @@ def summarise(chunk: Chunk, classifies: bool, sample_size: int) -> Summary:
     sample = rng.choice(weighted, min(sample_size, len(weighted)), replace=False)
     if not classifies:
         targets = Moments.of(chunk.y[:, None], chunk.weights)
-        return Summary(entries, chunk.take(np.sort(sample)), targets)
+        return Summary(entries, chunk.take(np.sort(sample)), np.empty(0), np.empty(0), targets)
     order = np.concatenate([weighted, np.flatnonzero(chunk.weights == 0)])
     labels, firsts, codes = np.unique(chunk.y[order], return_index=True, return_inverse=True)
     totals = np.bincount(codes, chunk.weights[order]).astype(np.float64, copy=False)
     # Labels beyond the limit are refused, so their rows need not travel.
     sample = np.union1d(sample, order[firsts[:MAX_CLASSES]])
-    return Summary(entries, chunk.take(sample), labels=labels, label_weights=totals)
+    return Summary(entries, chunk.take(sample), labels, totals)

@@ -4,8 +4,6 @@ A row that is not held has coefficient zero, so a solution on the held rows is f
 whole problem. No row is dropped, and each round adds one or is the last, so the loop ends.
 """
 
-from __future__ import annotations
-
 import logging
 import math
 import time

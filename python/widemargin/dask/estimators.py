@@ -1,11 +1,9 @@
 """Fitting and applying estimators on Dask arrays."""
 
-from __future__ import annotations
-
 import copy
 import time
 import warnings
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.array as da
@@ -21,8 +19,6 @@ from widemargin.dask.arrays import Partition, require_matrix
 from widemargin.dask.chunks import join_blocks
 from widemargin.dask.driver import Driver
 from widemargin.estimators import SVC, SVCCV, SVR, SVRCV, BaseSVM
-
-Estimator = TypeVar("Estimator", bound=SVC | SVR)
 
 
 def _name(value: Any) -> str:
@@ -50,7 +46,9 @@ def _supported_parameters(estimator: SVC | SVR) -> Parameters:
     return parameters
 
 
-def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Estimator:
+def fit[Estimator: SVC | SVR](
+    estimator: Estimator, X: Any, y: Any, sample_weight: Any = None
+) -> Estimator:
     """Fit the estimator to the optimum that its own `fit` would reach, and return it.
 
     Only the rows near or inside the margin come to this process. If the fit fails or is

@@ -5,8 +5,6 @@ t − f(x) ∓ ε: the negative gradient of the dual, less the intercept. The mo
 row whose a can rise scores above one whose a can fall. The gap is the most by which one does.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

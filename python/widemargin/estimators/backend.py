@@ -1,7 +1,5 @@
 """Handing a search to the joblib backend that the caller has chosen, such as a Dask cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What all the estimators share: fitting through the core, and showing a model as attributes."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import warnings
@@ -35,7 +33,7 @@ def _public(rows: Any) -> Any:
         return rows
     # The matrix class narrows indices to int32 where they fit, which much of scikit-learn needs.
     matrix = csr_matrix((rows.data, rows.indices, rows.indptr), shape=rows.shape)
-    return csr_array(matrix) if get_config().get("sparse_interface") == "sparray" else matrix
+    return csr_array(matrix) if get_config()["sparse_interface"] == "sparray" else matrix
 
 
 def _is_unchanged(attribute: Any, view: Any) -> bool:

@@ -1,7 +1,5 @@
 """What the cross-validated estimators share: the search, the refit and the delegation to it."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Callable

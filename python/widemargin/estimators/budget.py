@@ -1,7 +1,5 @@
 """The support vector classifier with a budget for slack in place of a penalty on it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

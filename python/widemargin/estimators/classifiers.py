@@ -1,7 +1,5 @@
 """Support vector classifiers, one-versus-one for more than two classes."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import replace
 from numbers import Integral

@@ -1,7 +1,5 @@
 """A search's result in the layout of `GridSearchCV.cv_results_`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Novelty detection with a one-class support vector machine."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 from numpy.typing import ArrayLike

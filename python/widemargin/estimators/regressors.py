@@ -1,7 +1,5 @@
 """Support vector regression."""
 
-from __future__ import annotations
-
 from sklearn.base import RegressorMixin
 
 from widemargin.core.parameters import KernelFunction

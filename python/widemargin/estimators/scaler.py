@@ -1,7 +1,5 @@
 """The scaling that `widemargin tune` stores with a model, as the first step of a pipeline."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin

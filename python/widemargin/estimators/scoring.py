@@ -1,7 +1,5 @@
 """Applying scikit-learn's scorers to the core's fold models."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 import warnings

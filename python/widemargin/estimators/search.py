@@ -1,7 +1,5 @@
 """Estimators that choose their kernel, C and γ by cross-validation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Between fitted estimators and the plain `StoredModel` that files hold."""
 
-from __future__ import annotations
-
 import inspect
 from dataclasses import replace
 from typing import Any

@@ -4,8 +4,6 @@ They take longer than a small fit or a prediction, so numeric arrays skip them; 
 everything that reaches it.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

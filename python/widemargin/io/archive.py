@@ -1,7 +1,5 @@
 """A tree of plain values as a ZIP archive: `model.json`, and a `.npy` member for each array."""
 
-from __future__ import annotations
-
 import io
 import json
 import math

@@ -1,7 +1,5 @@
 """Writing a file so that it is either wholly old or wholly new."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

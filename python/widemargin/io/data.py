@@ -1,7 +1,5 @@
 """LIBSVM (svmlight) data files."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator
 from typing import Any

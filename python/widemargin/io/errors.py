@@ -1,7 +1,5 @@
 """The error that every reader raises for a malformed file."""
 
-from __future__ import annotations
-
 
 class FormatError(ValueError):
     """A file breaks its format. `line` counts from 1, and is None if no one line is at fault."""

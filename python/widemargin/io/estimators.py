@@ -1,7 +1,5 @@
 """Saving and loading fitted estimators."""
 
-from __future__ import annotations
-
 import operator
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """LIBSVM's text format for models."""
 
-from __future__ import annotations
-
 import io
 import math
 from dataclasses import replace
@@ -96,16 +94,17 @@ def refuse(what: str) -> NoReturn:
 def _indexed_rows(model: Model, first_index: int, keep_width: bool) -> Csr:
     """The support vectors with the file's indices as their columns."""
     count, last = len(model.support), model.training_shape[1]
+    data: NDArray[np.floating]
     indptr: NDArray[np.integer]
     if model.kernel.name == "precomputed":
         # Index 0 holds a serial number, which is the index of that row's kernel column.
         data, indices, indptr = model.support + 1.0, np.zeros(count, np.int64), np.arange(count + 1)
-        highest = data.max()
+        highest = int(data.max())
     else:
         rows = model.support_vectors
         rows = rows if isinstance(rows, Csr) else Csr.from_dense(rows)
         data, indices, indptr = rows.data, rows.indices.astype(np.int64) + first_index, rows.indptr
-        highest, last = indices.max(initial=-1), last - 1 + first_index
+        highest, last = int(indices.max(initial=-1)), last - 1 + first_index
     if keep_width and highest < last:
         data, indices = np.append(data, [0.0]), np.append(indices, [last])
         indptr = np.append(indptr[:-1], [len(data)])

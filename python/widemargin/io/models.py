@@ -1,7 +1,5 @@
 """Reading and writing model files of either format, without scikit-learn."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager

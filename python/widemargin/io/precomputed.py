@@ -1,7 +1,5 @@
 """LIBSVM's precomputed kernel files, whose rows are "label 0:serial 1:K(x, x₁) 2:K(x, x₂) …"."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

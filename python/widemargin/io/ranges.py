@@ -1,7 +1,5 @@
 """The range files of LIBSVM's svm-scale."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Lines of leading numbers and index:value pairs, as in LIBSVM's data and model files."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Iterator

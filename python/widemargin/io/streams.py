@@ -1,7 +1,5 @@
 """Opening what a user names: a path, a compressed path, "-" or an open binary file."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import io
@@ -11,12 +9,12 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 from widemargin.io.atomic import atomic_write
 from widemargin.io.errors import FormatError
 
-File: TypeAlias = str | os.PathLike[str] | BinaryIO
+type File = str | os.PathLike[str] | BinaryIO
 
 _CODECS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 

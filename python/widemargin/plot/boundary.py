@@ -1,7 +1,5 @@
 """A model's regions, boundary and margins over two features."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

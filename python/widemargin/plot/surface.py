@@ -1,7 +1,5 @@
 """A search's scores against C and γ."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -122,7 +120,7 @@ def _draw_cells(ax: Axes, table: Floats, label: str) -> None:
     keep_plain([bar.ax.yaxis.label])
     if table.size <= _MOST_PRINTED_CELLS:
         shades = np.asarray(image.norm(table))
-        for row, column in np.argwhere(np.isfinite(table)):
+        for row, column in np.argwhere(np.isfinite(table)).tolist():
             value = table[row, column]
             ink = "black" if shades[row, column] > 0.5 else "white"
             ax.text(column, row, f"{value:#.3g}", color=ink, ha="center", va="center", size="small")

@@ -1,6 +1,6 @@
 """Export to ONNX, which needs the `onnx` extra."""
 
-from __future__ import annotations
+from __future__ import annotations  # so that inspect.signature does not need onnx
 
 from collections.abc import Iterator
 from contextlib import contextmanager

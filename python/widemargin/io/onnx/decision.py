@@ -5,8 +5,6 @@ features are unscaled. Constant factors are folded into the matrices, since onnx
 scalar next to a matrix product into a float32 attribute.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

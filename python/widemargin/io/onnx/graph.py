@@ -1,7 +1,5 @@
 """A list of ONNX nodes under construction, for a model of its own or a place in skl2onnx's."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """From decision values to an estimator's answers, as ONNX nodes."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,20 +1,17 @@
 """Converters for skl2onnx, whose outputs have the shapes of its own for scikit-learn's SVMs."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 
 import numpy as np
-import skl2onnx
 from numpy.typing import DTypeLike
 from onnx import ModelProto
-from skl2onnx.common import data_types
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.scaler import RangeScaler
 from widemargin.estimators.storage import estimator_classes, to_stored
+from widemargin.io.onnx._skl2onnx import data_types, skl2onnx
 from widemargin.io.onnx.decision import scaled_rows
 from widemargin.io.onnx.graph import OPSET, Graph, tensor_type
 from widemargin.io.onnx.outputs import add_outputs

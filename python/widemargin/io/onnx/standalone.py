@@ -1,7 +1,5 @@
 """One estimator as a whole ONNX model."""
 
-from __future__ import annotations
-
 from numpy.typing import DTypeLike
 from onnx import ModelProto, helper
 
