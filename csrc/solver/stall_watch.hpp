@@ -14,7 +14,8 @@ class StallWatch {
  public:
   // The allowance for halving the gap is many times what the large-C benchmarks take in all.
   explicit StallWatch(std::size_t variables)
-      : most_steps_(4'000'000 + 500 * static_cast<std::int64_t>(variables)) {}
+      : most_steps_(4'000'000 + 500 * static_cast<std::int64_t>(variables)),
+        long_round_(10 * static_cast<std::int64_t>(variables + 1)) {}
 
   // True once the gap has set no record, and the objective has fallen by no more than rounding, for
   // many rounds, or once halving the gap has taken too many steps.
@@ -31,7 +32,8 @@ class StallWatch {
       steps_since_milestone_ = 0;
     }
     steps_since_milestone_ += steps;
-    return ++idle_rounds_ > kPatience || steps_since_milestone_ > most_steps_ ||
+    idle_rounds_ += 1 + steps / long_round_;
+    return idle_rounds_ > kPatience || steps_since_milestone_ > most_steps_ ||
            ++all_rounds_ > most_steps_;
   }
 
@@ -43,13 +45,14 @@ class StallWatch {
   static constexpr double kRealGain = 1e-11;
   static constexpr int kPatience = 200;
   std::int64_t most_steps_;
+  std::int64_t long_round_;  // these steps count as one more round
   double best_gap_ = kInfinity;
   double last_milestone_ = kInfinity;
   std::int64_t steps_since_milestone_ = 0;
   std::int64_t all_rounds_ = 0;
   double total_gain_ = 0;
   double recent_gain_ = 0;
-  int idle_rounds_ = 0;
+  std::int64_t idle_rounds_ = 0;
 };
 
 }  // namespace widemargin
