@@ -20,7 +20,7 @@ demo: $(VENV)/.built
 	"$(BIN)/widemargin" demo
 
 test: $(VENV)/.built $(VENV)/.extra-test
-	"$(BIN)/python" -m pytest $(ARGS)
+	"$(BIN)/python" -m pytest -n auto $(ARGS)
 
 stress: $(VENV)/.built $(VENV)/.extra-test
 	"$(BIN)/python" tests/stress.py $(or $(ARGS),5000)

@@ -40,7 +40,7 @@ void Cholesky::decompose(double ridge, Workers& workers) {
   }
 }
 
-void Cholesky::finish_row(std::size_t i, std::size_t first, double smallest_pivot) {
+void Cholesky::finish_row(std::size_t i, std::size_t first, double smallest_pivot) const {
   constexpr double kHuge = 1e200;
   std::array<const double*, kTileRows> above{};
   std::array<double, kTileRows> weights{};

@@ -32,7 +32,7 @@ class Cholesky {
 
  private:
   // Takes rows [first, i) from row i, which has lost all those before, and divides by its pivot.
-  void finish_row(std::size_t i, std::size_t first, double smallest_pivot);
+  void finish_row(std::size_t i, std::size_t first, double smallest_pivot) const;
   // Takes rows [first, middle) from rows [middle, last).
   void eliminate(std::size_t first, std::size_t middle, std::size_t last, Workers& workers);
 

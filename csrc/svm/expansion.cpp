@@ -15,7 +15,6 @@ constexpr std::size_t kSparsePanelBytes = std::size_t{48} << 20;
 // A pass's decision values should stay in cache, and a pass should be short enough for Ctrl-C.
 constexpr std::size_t kPassValues = std::size_t{1} << 17;
 constexpr double kLongestPassNanoseconds = 3e7;
-constexpr std::size_t kTileRows = 6;
 // An error bound this wide leaves enough rows in doubt to repay a second sum that narrows it.
 constexpr double kWideBound = 0.1;
 
@@ -156,14 +155,14 @@ void Expansion<T>::evaluate(const Matrix& data, Indices rows, Workers& workers,
       static_cast<double>(model_.vectors.height) *
           (encoding_.nanoseconds_per_value<T>() + 0.03 * static_cast<double>(outputs_));
   const std::size_t pass = std::min(Panel<T>::rows_per_pass(encoding_),
-                                    round_up(divide_up(kPassValues, stride), kTileRows));
+                                    round_up(divide_up(kPassValues, stride), simd::kTileRows));
   // A range should repay reading every panel, as far as Ctrl-C and the other threads allow.
   const std::size_t ranges_each = Panel<T>::is_bulky(encoding_) ? 1 : 4;
   const std::size_t grain =
       std::min({pass, static_cast<std::size_t>(kLongestPassNanoseconds / each),
                 rows.size() / (ranges_each * workers.threads())});
   workers.for_ranges(
-      rows.size(), round_up(grain + (grain == 0), kTileRows), each,
+      rows.size(), round_up(grain + (grain == 0), simd::kTileRows), each,
       [&](std::size_t begin, std::size_t end) {
         thread_local Points<T> points;
         Points<T> staged;

@@ -15,7 +15,9 @@ _LOOKUP_BLOCK = 2**18
 def _distinct(indices: NDArray[np.integer]) -> NDArray[np.integer]:
     """Not `np.unique`, whose hash table takes seconds over millions of distinct values."""
     ordered = np.sort(indices)
-    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]
 
 
 def _find(used: NDArray[np.integer], indices: NDArray[np.integer]) -> NDArray[np.intp]:

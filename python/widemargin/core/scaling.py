@@ -72,7 +72,8 @@ class Scaling:
         n_rows = X.shape[0]
         slots = np.searchsorted(self.columns, X.indices)
         fitted = slots < len(self.columns)
-        fitted[fitted] = self.columns[slots[fitted]] == X.indices[fitted]
+        candidates = slots[fitted]
+        fitted[fitted] = self.columns[candidates] == X.indices[fitted]
         rows, slots = X.entry_rows()[fitted], slots[fitted]
         values = self._rescale(X.data[fitted].astype(np.float64), slots)
 
@@ -84,7 +85,8 @@ class Scaling:
         rest = ~in_table
         data = np.insert(table, cells[rest], values[rest])
         indices = np.tile(self.columns[self.filled], n_rows)
-        indices = np.insert(indices, cells[rest], self.columns[slots[rest]])
+        columns = self.columns[slots]
+        indices = np.insert(indices, cells[rest], columns[rest])
         bounds = np.arange(n_rows + 1)
         indptr = bounds * len(self.filled) + np.searchsorted(rows[rest], bounds)
 

@@ -104,7 +104,8 @@ def scan(chunk: Chunk, query: Query, held: NDArray[np.intp], quotas: Floats) -> 
         new = is_new[rows]
         for side, table in enumerate(sides):
             for pair, scores in zip(pairs, table.T, strict=True):
-                extremes[side, pair] = np.maximum(extremes[side, pair], scores.max())
+                highest, so_far = scores.max(), extremes[side, pair]
+                extremes[side, pair] = np.maximum(so_far, highest)
                 candidates = np.flatnonzero(new & (scores > -np.inf))
                 scores, quota = scores[candidates], quotas[side, pair]
                 found = int(np.count_nonzero(scores > query.tolerance / 2))
