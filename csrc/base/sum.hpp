@@ -17,8 +17,9 @@ double sum_of(std::size_t count, Term&& term) {
 }
 
 // sum += term, with that addition's rounding error added to `lost` (Knuth's two-sum). However much
-// the terms cancel, sum + lost is then as good as they are.
-inline void add_exactly(double term, double& sum, double& lost) {
+// the terms cancel, sum + lost is then as good as they are. Static, so that each instruction set
+// has its own copy.
+static inline void add_exactly(double term, double& sum, double& lost) {
   const double next = sum + term;
   const double added = next - sum;
   lost += (sum - (next - added)) + (term - added);
@@ -27,7 +28,7 @@ inline void add_exactly(double term, double& sum, double& lost) {
 
 // The same for x · y, whose own rounding error is recovered by splitting both into halves that
 // multiply exactly (Dekker). std::fma would be simpler, but is emulated on older processors.
-inline void add_product_exactly(double x, double y, double& sum, double& lost) {
+static inline void add_product_exactly(double x, double y, double& sum, double& lost) {
   const auto upper_half = [](double value) {
     const double scaled = value * (0x1p27 + 1);
     return scaled - (scaled - value);

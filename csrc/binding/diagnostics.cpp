@@ -20,7 +20,9 @@ auto with_gram(const HeldKernel& held, bool float32, Indices rows, Indices colum
   require(!columns.empty() && are_below(rows, held.kernel->rows()) &&
               are_below(columns, held.kernel->rows()),
           "row numbers are out of range");
-  return float32 && held.kernel->fast() ? use(*held.kernel->fast()) : use(held.kernel->exact());
+  // A linear kernel's float32 values reach no score, and have no bounds of their own.
+  Gram<float>* const fast = float32 && !held.kernel->linear() ? held.kernel->fast() : nullptr;
+  return fast ? use(*fast) : use(held.kernel->exact());
 }
 
 py::tuple kernel_block(const HeldKernel& held, const Array<Index>& rows,

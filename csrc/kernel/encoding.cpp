@@ -18,6 +18,8 @@ constexpr double kSparseEntryCost = 3;
 constexpr std::size_t kProductWidth = 24;
 // ‖x‖² + ‖y‖² − 2x·y cancels: beyond this γ‖x‖² it loses two digits, and differences take over.
 constexpr double kLargestTypicalNorm = 50;
+// Coordinate descent's steps shrink by the factor that the rows' mean adds to their squared length.
+constexpr double kOffCentre = 1.5;
 // The sample may miss a few rows beyond this, and wide sparse rows cannot be made dense.
 constexpr double kFarNorm = 1000;
 // Sparse input that would cancel is made dense unless that multiplies its size by more than this.
@@ -131,9 +133,12 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
   by_norms_ = kernel.uses_distance() &&
               (sparse_ || (kernel.type == KernelType::rbf && width_ >= kProductWidth &&
                            typical_norm_ <= kLargestTypicalNorm));
-  // float64 reads the caller's dense rows as they are, unless a product of them would cancel.
-  centres_float64_ =
-      !centre_.empty() && (sparse_ || (cancels && (by_norms_ || !kernel.uses_distance())));
+  // float64 reads the caller's dense rows as they are, unless a product of them would cancel or
+  // their mean would slow a linear kernel.
+  const bool is_off_centre =
+      !kernel.uses_distance() &&
+      (cancels || (width_ >= kProductWidth && plain.norm > kOffCentre * typical_norm_));
+  centres_float64_ = !centre_.empty() && (sparse_ || (cancels && by_norms_) || is_off_centre);
   float64_norm_ = centres_float64_ ? typical_norm_ : kernel_.gamma * plain.norm;
 }
 

@@ -26,9 +26,10 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
     : data_(data),
       encoding_(encoding),
       formula_(encoding.formula<T>()),
-      // Other rows are encoded as they are needed: a dense float64 copy would be too large.
-      keeps_points_(std::is_same_v<T, float> || encoding.is_sparse() ||
-                    Points<T>::can_borrow(data, encoding)) {
+      // Other rows are encoded as they are needed: a dense float64 copy would be too large, and a
+      // linear kernel asks for few blocks.
+      keeps_points_((std::is_same_v<T, float> && encoding.kernel().type != KernelType::linear) ||
+                    encoding.is_sparse() || Points<T>::can_borrow(data, encoding)) {
   if (keeps_points_) points_.assign_all(data, encoding, workers);
   const std::size_t n = data.height;
   traits_.rows = n;

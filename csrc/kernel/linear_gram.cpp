@@ -33,4 +33,14 @@ double LinearGram::centring_shift(Indices sources, std::span<const double> weigh
                             rows_.combine(sources, weights, workers).begin(), 0.0);
 }
 
+FastLinearGram::FastLinearGram(Gram<double>& exact, const Matrix& data, const Encoding& encoding,
+                               Workers& workers)
+    : FeatureGram(data, encoding, workers), exact_(exact) {
+  Traits& traits = editable_traits();
+  traits.size = exact.traits().size;
+  traits.error = exact.traits().error;
+  traits.sum_error = exact.traits().sum_error;
+  traits.worth_caching = false;
+}
+
 }  // namespace widemargin

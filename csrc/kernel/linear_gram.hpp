@@ -26,4 +26,20 @@ class LinearGram : public FeatureGram<double> {
   LinearRows rows_;
 };
 
+// The same sums, with blocks in float32. A block only proposes moves, so the error bounds are
+// those of the float64 sums.
+class FastLinearGram : public FeatureGram<float> {
+ public:
+  FastLinearGram(Gram<double>& exact, const Matrix& data, const Encoding& encoding,
+                 Workers& workers);
+
+  void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
+                Workers& workers) override {
+    exact_.add_sums(sources, weights, targets, sums, workers);
+  }
+
+ private:
+  Gram<double>& exact_;
+};
+
 }  // namespace widemargin

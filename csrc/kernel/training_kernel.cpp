@@ -16,6 +16,7 @@ constexpr double kReadNanoseconds = 0.4;  // for a value from a table in memory
 // Quicker values than this are not worth a table, though that would also spare most catching up.
 constexpr double kCheapestTabulated = 0.3;
 constexpr std::size_t kMostRowsHeldWhole = 2048;  // 32 MB
+constexpr double kShortLinearRow = 48;  // entries; blocks of these take little of a fit's time
 // Kernel values up to the square of this leave the solver's sums and products room to spare.
 constexpr double kLargestSize = 1e75;
 
@@ -110,8 +111,10 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
   } else {
     twins_ = find_twins(rows, workers);
   }
-  if (!exact_table_ && !is_linear && n > kSmallProblem) {
-    auto fast = std::make_unique<FeatureGram<float>>(rows, *encoding_, workers);
+  const bool has_cheap_blocks = is_linear && encoding_->entries_per_row() <= kShortLinearRow;
+  if (!exact_table_ && !has_cheap_blocks && n > kSmallProblem) {
+    auto fast = is_linear ? std::make_unique<FastLinearGram>(*exact_, rows, *encoding_, workers)
+                          : std::make_unique<FeatureGram<float>>(rows, *encoding_, workers);
     if (encoding_->suits_float32(fast->largest_norm())) fast_ = std::move(fast);
   }
   if (!std::ranges::all_of(exact_->traits().size, [](double s) { return s < kLargestSize; })) {
@@ -133,7 +136,7 @@ TrainingKernel::TrainingKernel(Callback callback, std::span<const double> diagon
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
   const std::size_t n = rows();
   const std::size_t stride = padded_stride(n);
-  if (!fast_ || tabulated_ || n * stride > bytes / sizeof(float) ||
+  if (!fast_ || linear() || tabulated_ || n * stride > bytes / sizeof(float) ||
       fast_->traits().nanoseconds_per_value < kCheapestTabulated) {
     return 0;
   }

@@ -1,6 +1,7 @@
 // Linear algebra on plain rows of numbers.
 #pragma once
 
+#include "base/sum.hpp"
 #include "simd/loops.hpp"
 #include "simd/vector.hpp"
 
@@ -115,20 +116,54 @@ void combine_rows(const RowCombination<T>& job, double* sums) {
   combine_rows_from<8>(0, job, sums);
 }
 
-template <class T>
-double squared_norm(const T* x, std::size_t size) {
-  constexpr std::size_t kChains = 4 * kLanes<double>;
-  double sums[kChains] = {};
+// Σ term(k) for k < size, in four vectors of chains, which the compiler fills with widening loads.
+template <class Term>
+XSIMD_INLINE double sum_in_chains(std::size_t size, Term&& term) {
+  constexpr std::size_t N = kLanes<double>;
+  double sums[4 * N] = {};
   std::size_t k = 0;
-  for (; k + kChains <= size; k += kChains) {
-    for (std::size_t j = 0; j < kChains; ++j) sums[j] += double{x[k + j]} * x[k + j];
+  for (; k + 4 * N <= size; k += 4 * N) {
+    for (std::size_t j = 0; j < 4 * N; ++j) sums[j] += term(k + j);
   }
   double rest = 0;
-  for (; k < size; ++k) rest += double{x[k]} * x[k];
-  constexpr std::size_t N = kLanes<double>;
+  for (; k < size; ++k) rest += term(k);
   return xsimd::reduce_add((load(sums) + load(sums + N)) +
                            (load(sums + 2 * N) + load(sums + 3 * N))) +
          rest;
+}
+
+template <class T>
+double squared_norm(const T* x, std::size_t size) {
+  return sum_in_chains(size, [=](std::size_t k) WIDEMARGIN_INLINE { return double{x[k]} * x[k]; });
+}
+
+// Calls use(value), where value(k) is the row's k-th entry less the centre's.
+template <class T, class Use>
+XSIMD_INLINE auto with_values(const CentredRow<T>& row, Use&& use) {
+  const T* const x = row.values;
+  const double* const centre = row.centre;
+  if (!centre) return use([=](std::size_t k) WIDEMARGIN_INLINE { return double{x[k]}; });
+  return use([=](std::size_t k) WIDEMARGIN_INLINE { return x[k] - centre[k]; });
+}
+
+template <class T>
+double row_dot(const CentredRow<T>& row, const double* w) {
+  return with_values(row, [&](auto value) WIDEMARGIN_INLINE {
+    return sum_in_chains(row.size,
+                         [=](std::size_t k) WIDEMARGIN_INLINE { return value(k) * w[k]; });
+  });
+}
+
+template <class T>
+void add_row(const CentredRow<T>& row, double weight, double* __restrict w,
+             double* __restrict lost) {
+  with_values(row, [&, size = row.size](auto value) WIDEMARGIN_INLINE {
+    if (lost) {
+      for (std::size_t k = 0; k < size; ++k) add_product_exactly(weight, value(k), w[k], lost[k]);
+    } else {
+      for (std::size_t k = 0; k < size; ++k) w[k] += weight * value(k);
+    }
+  });
 }
 
 inline double dot(const double* x, const double* y, std::size_t size) {
@@ -151,28 +186,30 @@ inline void eliminate(const Elimination& job) {
   constexpr std::size_t V = kTileVectors;
   static_assert(kEliminationStep % (V * N) == 0);
   const std::size_t stride = job.stride;
-  const auto eliminate_tile = [&](std::size_t top, std::size_t i, std::size_t c) WIDEMARGIN_INLINE {
+  const auto eliminate_tile = [&](std::size_t first, std::size_t i,
+                                  std::size_t c) WIDEMARGIN_INLINE {
     double* const tile = job.matrix + i * stride + c;
     Vector<double> sums[kTileRows * V];
     unrolled<kTileRows * V>([&](std::size_t t) WIDEMARGIN_INLINE {
       sums[t] = load(tile + t / V * stride + t % V * N);
     });
-    const double* const end = job.matrix + lesser(job.middle, top + kDepth) * stride;
-    for (const double* row = job.matrix + top * stride; row < end; row += stride) {
+    const std::size_t end = lesser(job.depth, first + kDepth) * stride;
+    for (std::size_t row = first * stride; row < end; row += stride) {
       Vector<double> ys[V];
-      unrolled<V>([&](std::size_t v) WIDEMARGIN_INLINE { ys[v] = load(row + c + v * N); });
+      unrolled<V>([&](std::size_t v)
+                      WIDEMARGIN_INLINE { ys[v] = load(job.right + row + c + v * N); });
       unrolled<kTileRows * V>([&](std::size_t t) WIDEMARGIN_INLINE {
-        sums[t] = xsimd::fnma(Vector<double>(row[i + t / V]), ys[t % V], sums[t]);
+        sums[t] = xsimd::fnma(Vector<double>(job.left[row + i + t / V]), ys[t % V], sums[t]);
       });
     }
     unrolled<kTileRows * V>([&](std::size_t t) WIDEMARGIN_INLINE {
       sums[t].store_unaligned(tile + t / V * stride + t % V * N);
     });
   };
-  for (std::size_t top = job.first; top < job.middle; top += kDepth) {
+  for (std::size_t first = 0; first < job.depth; first += kDepth) {
     for (std::size_t c = job.begin; c < job.end; c += V * N) {
-      for (std::size_t i = job.middle; i < lesser(job.last, c + V * N); i += kTileRows) {
-        eliminate_tile(top, i, c);
+      for (std::size_t i = job.top; i < lesser(job.bottom, c + V * N); i += kTileRows) {
+        eliminate_tile(first, i, c);
       }
     }
   }

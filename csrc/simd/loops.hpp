@@ -90,13 +90,24 @@ struct RowCombination {
   std::size_t end;
 };
 
-// m[i][c] −= Σ m[k][i] · m[k][c] in the order of k, for k in [first, middle), i in [middle, last)
-// and c in [begin, end), except well below the diagonal. The i come in whole tiles of kTileRows,
-// and the c in multiples of kEliminationStep.
+// A dense row less a centre, which is null for the origin.
+template <class T>
+struct CentredRow {
+  const T* values;
+  const double* centre;
+  std::size_t size;
+};
+
+// matrix[i][c] −= Σ left[k][i] · right[k][c] in the order of k < depth, for i in [top, bottom) and
+// c in [begin, end), except well below the diagonal. The i come in whole tiles of kTileRows, and
+// the c in multiples of kEliminationStep.
 struct Elimination {
   double* matrix;
-  std::size_t stride;
-  std::size_t first, middle, last;
+  const double* left;
+  const double* right;
+  std::size_t stride;  // of all three
+  std::size_t depth;
+  std::size_t top, bottom;
   std::size_t begin, end;
 };
 inline constexpr std::size_t kEliminationStep = 32;
@@ -169,6 +180,9 @@ struct TypedLoops {
   void (*pack)(const T* const* rows, std::size_t lanes, std::size_t columns, T* out);
   void (*combine_rows)(const RowCombination<T>&, double* sums);
   double (*squared_norm)(const T* x, std::size_t size);
+  double (*row_dot)(const CentredRow<T>&, const double* w);
+  // w += weight · row. Its rounding errors are added to `lost`, unless that is null.
+  void (*add_row)(const CentredRow<T>&, double weight, double* w, double* lost);
   SmoResult (*smo)(const SmoBlock<T>&, double target, std::int64_t max_steps);
 };
 

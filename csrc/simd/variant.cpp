@@ -17,6 +17,8 @@ constexpr TypedLoops<T> kTypedLoops{.vector_lanes = kLanes<T>,
                                     .pack = pack<T>,
                                     .combine_rows = combine_rows<T>,
                                     .squared_norm = squared_norm<T>,
+                                    .row_dot = row_dot<T>,
+                                    .add_row = add_row<T>,
                                     .smo = smo<T>};
 
 extern constinit const Loops kLoops{.name = WIDEMARGIN_VARIANT_NAME,

@@ -63,11 +63,12 @@ void Cholesky::eliminate(std::size_t first, std::size_t middle, std::size_t last
                          Workers& workers) {
   const std::size_t left = round_down(middle, kEliminationStep);
   const double each = static_cast<double>((middle - first) * (last - middle)) / 40;
-  workers.for_ranges(round_up(size_ + sides_, kEliminationStep) - left, kEliminationStep, each,
-                     [&](std::size_t begin, std::size_t end) {
-                       simd::loops().eliminate({storage_.data(), stride_, first, middle, last,
-                                                left + begin, left + end});
-                     });
+  workers.for_ranges(
+      round_up(size_ + sides_, kEliminationStep) - left, kEliminationStep, each,
+      [&](std::size_t begin, std::size_t end) {
+        simd::loops().eliminate({row(0), row(first), row(first), stride_, middle - first, middle,
+                                 last, left + begin, left + end});
+      });
 }
 
 // Back substitution, a tile of rows at a time. What is not yet known of x is zero, so their

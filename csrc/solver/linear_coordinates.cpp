@@ -2,6 +2,7 @@
 // group's sum enters as an augmented Lagrangian, level · excess + ½ ρ excess², whose multiplier is
 // updated after every pass.
 #include <algorithm>
+#include <cmath>
 #include <random>
 
 #include "solver/linear_start.hpp"
@@ -9,11 +10,13 @@
 namespace widemargin {
 
 void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
-  // On ill-conditioned data the working-set solver is the quicker way to go on.
-  constexpr std::size_t kMostVisits = 100;  // per variable
-  constexpr double kPenalty = 0.1;          // ρ, relative to the mean curvature
-  constexpr double kGoalShare = 0.3;        // of the tolerance, for each variable's violation
-  constexpr double kShrunkShare = 0.01;     // of the worst violation, before all are visited again
+  // On ill-conditioned data the other methods are quicker, so further visits have to be earned.
+  constexpr double kFirstVisits = 4;   // per variable
+  constexpr double kEarnedVisits = 2;  // for each halving of the worst violation
+  constexpr double kMostVisits = 100;
+  constexpr double kPenalty = 0.1;       // ρ, relative to the mean curvature
+  constexpr double kGoalShare = 0.3;     // of the tolerance, for each variable's violation
+  constexpr double kShrunkShare = 0.01;  // of the worst violation, before all are visited again
   const Problem& problem = start.problem;
   const LinearRows& rows = start.gram.rows();
   const std::size_t n = problem.size();
@@ -33,9 +36,11 @@ void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): fits must be reproducible
   double last_worst = kInfinity;
   double worst_when_complete = kInfinity;
-  for (std::size_t visits = 0; visits < kMostVisits * n && start.may_continue();) {
+  double worst_ever = 0;
+  double allowed = kFirstVisits;
+  for (double visits = 0; visits < std::min(allowed, kMostVisits) && start.may_continue();) {
     const bool complete = active.size() == n;
-    visits += active.size() + 1;
+    visits += static_cast<double>(active.size() + 1) / static_cast<double>(n);
     for (std::size_t i = active.size(); i > 1; --i) {
       std::swap(active[i - 1], active[random() * std::uint64_t{i} >> 31]);
     }
@@ -64,6 +69,8 @@ void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
     active.resize(kept);
     for (const std::size_t group : {0, 1}) levels[group] += rho * excess[group];
     last_worst = worst;
+    worst_ever = std::max(worst_ever, worst);
+    allowed = std::max(allowed, kFirstVisits + kEarnedVisits * std::log2(worst_ever / worst));
     const double goal = kGoalShare * start.target(levels);
     if (complete) {
       if (worst <= goal) return;

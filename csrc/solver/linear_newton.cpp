@@ -8,6 +8,7 @@
 // row violates its condition by more. The band narrows from one proximal step to the next.
 #include <algorithm>
 
+#include "solver/band_matrix.hpp"
 #include "solver/certificate.hpp"
 #include "solver/cholesky.hpp"
 #include "solver/linear_start.hpp"
@@ -15,16 +16,18 @@
 namespace widemargin {
 namespace {
 
-// Chosen on the linear benchmarks, which take 6 narrowings of up to 20 Newton steps.
+// Chosen on the linear benchmarks, which take up to 6 narrowings of up to 20 Newton steps.
 constexpr double kNarrowing = 5;
 constexpr int kMostNarrowings = 16;
-constexpr int kMostNewtonSteps = 40;
+constexpr int kMostNewtonSteps = 100;
+// Late narrowings take the most steps, and the solver finishes a band this small sooner.
+constexpr std::size_t kBandPerFeature = 2;
 constexpr double kNearbyWidth = 0.01;  // of the scores' spread, when starting from a solution
 constexpr double kFlatEnough = 0.05;   // of the initial slope, to end a line search
 
 class ProximalNewton {
  public:
-  ProximalNewton(const LinearStart& start, std::vector<double>& a)
+  ProximalNewton(const LinearStart& start, std::vector<double>& a, double first_width)
       : start_(start),
         problem_(start.problem),
         rows_(start.gram.rows()),
@@ -35,10 +38,9 @@ class ProximalNewton {
         anchor_(a),
         residual_(n_),
         slope_(n_),
-        in_band_(n_),
         z_(size_),
         totals_(size_),
-        band_matrix_(size_ * size_) {
+        band_(problem_, rows_) {
     for (std::size_t v = 0; v < n_; ++v) add_row(v, a[v], totals_.data());
     start.workers.checkpoint();
     // A neighbouring problem's weights are a far better guess than its coefficients, clipped, give.
@@ -60,7 +62,7 @@ class ProximalNewton {
         width_ = std::max(width_, std::abs(residual_[v]));
       }
     }
-    if (is_near) width_ *= kNearbyWidth;
+    width_ *= is_near ? kNearbyWidth : first_width;
   }
 
   void run() {
@@ -76,6 +78,7 @@ class ProximalNewton {
           violation = std::max(violation, std::abs(a_[v] - anchor_[v]) / sigma(v));
       }
       if (2 * violation <= start_.target(std::span(z_).subspan(features_))) return;
+      if (narrowing > 0 && band_.size() < kBandPerFeature * features_) return;
       anchor_ = a_;
       width_ /= kNarrowing;
     }
@@ -101,19 +104,6 @@ class ProximalNewton {
     z[features_ + problem_.group_of(v)] += weight;
   }
 
-  void add_to_band_matrix(std::size_t v, double weight) {
-    const std::size_t level = features_ + problem_.group_of(v);
-    band_matrix_[level * size_ + level] += weight;
-    rows_.visit(problem_.rows[v], [&](std::size_t count, auto column, auto value) {
-      for (std::size_t k = 0; k < count; ++k) {
-        double* const row = &band_matrix_[column(k) * size_];
-        const double scaled = weight * value(k);
-        for (std::size_t j = k; j < count; ++j) row[column(j)] += scaled * value(j);
-        row[level] += scaled;
-      }
-    });
-  }
-
   // How fast each residual, score − level, changes along a direction of z.
   void find_slopes(const std::vector<double>& direction) {
     start_.workers.for_ranges(n_, 1, 3 + rows_.entries_per_row() / 2,
@@ -125,16 +115,15 @@ class ProximalNewton {
                               });
   }
 
-  // Updates a variable, with the totals and the band's matrix; true if it entered or left the band.
+  // Updates a variable, with the totals and the band; true if it entered or left the band.
   bool follow_residual(std::size_t v) {
     const double a = coefficient(v, residual_[v]);
-    if (a == a_[v] && !in_band_[v]) return false;
+    if (a == a_[v] && !band_.contains(v)) return false;
     add_row(v, a - a_[v], totals_.data());
     a_[v] = a;
     const bool inside = problem_.is_free(v, a);
-    if (inside == static_cast<bool>(in_band_[v])) return !inside;
-    in_band_[v] = inside;
-    add_to_band_matrix(v, inside ? range(v) : -range(v));
+    if (inside == band_.contains(v)) return !inside;
+    band_.toggle(v);
     return true;
   }
 
@@ -156,8 +145,7 @@ class ProximalNewton {
   std::vector<double> newton_direction(const std::vector<double>& g) const {
     Cholesky factor(size_, 1);
     for (std::size_t i = 0; i < size_; ++i) {
-      for (std::size_t j = i; j < size_; ++j)
-        factor.row(i)[j] = band_matrix_[i * size_ + j] / width_;
+      for (std::size_t j = i; j < size_; ++j) factor.row(i)[j] = band_.row(i)[j] / width_;
       // A level has no curvature of its own while its group's band is empty.
       factor.row(i)[i] +=
           i < features_ ? 1 : 1e-6 * sigma(problem_.group_range(i - features_).first);
@@ -194,6 +182,7 @@ class ProximalNewton {
 
   // False once the minimum is reached.
   bool newton_step() {
+    band_.refresh(start_.workers);
     const std::vector<double> g = gradient();
     const std::vector<double> direction = newton_direction(g);
     const double initial = sum_of(size_, [&](std::size_t k) { return g[k] * direction[k]; });
@@ -230,17 +219,16 @@ class ProximalNewton {
   std::vector<double> anchor_;
   std::vector<double> residual_;
   std::vector<double> slope_;
-  std::vector<char> in_band_;
   std::vector<Index> moving_;
   std::vector<double> z_;
-  std::vector<double> totals_;       // Σ a x, then each group's Σ a
-  std::vector<double> band_matrix_;  // the upper triangle of Σ (high − low) x xᵀ over the band
+  std::vector<double> totals_;  // Σ a x, then each group's Σ a
+  BandMatrix band_;
 };
 
 }  // namespace
 
-void improve_by_newton(const LinearStart& start, std::vector<double>& a) {
-  ProximalNewton(start, a).run();
+void improve_by_newton(const LinearStart& start, std::vector<double>& a, double first_width) {
+  ProximalNewton(start, a, first_width).run();
 }
 
 }  // namespace widemargin

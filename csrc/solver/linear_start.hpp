@@ -39,13 +39,17 @@ struct LinearStart {
 // A feasible point near the optimum, from the feasible point `a`.
 std::vector<double> linear_start(const LinearStart& start, std::vector<double> a);
 
+// The memory for Newton's matrices on this many variables; 0 if it would not run on them.
+double newton_bytes(const LinearRows& rows, std::size_t count);
+
 // The minimiser of ½ (a − value)² + threshold · |a| within the bounds.
 inline double shrink_and_clip(double value, double threshold, double low, double high) {
   return std::min(std::max(value - std::min(std::max(value, -threshold), threshold), low), high);
 }
 
-// Each improves `a` within its bounds, and leaves the sums nearly right.
-void improve_by_newton(const LinearStart& start, std::vector<double>& a);       // for few features
-void improve_by_coordinates(const LinearStart& start, std::vector<double>& a);  // for many
+// Each improves `a` within its bounds, and leaves the sums nearly right. Newton's first band covers
+// `first_width` of the scores' spread.
+void improve_by_newton(const LinearStart& start, std::vector<double>& a, double first_width);
+void improve_by_coordinates(const LinearStart& start, std::vector<double>& a);
 
 }  // namespace widemargin

@@ -9,6 +9,7 @@
 
 #include "base/pool.hpp"
 #include "base/turns.hpp"
+#include "solver/linear_start.hpp"
 #include "svm/lanes.hpp"
 #include "svm/pairs.hpp"
 
@@ -78,7 +79,10 @@ class Training {
   std::vector<TrainedModel> run() {
     const std::vector<Task> tasks = tasks_largest_first();
     const std::size_t most = std::min(workers_.threads(), tasks.size());
-    lanes_ = plan_lanes({most, tasks.front().rows, tasks[std::min(most, tasks.size() - 1)].rows},
+    const std::size_t largest = tasks.front().rows;
+    const LinearGram* const linear = kernel_.linear();
+    lanes_ = plan_lanes({most, largest, tasks[std::min(most, tasks.size() - 1)].rows,
+                         linear ? newton_bytes(linear->rows(), largest) : 0},
                         kernel_.uses_cache(), options_.cache_bytes);
     options_.cache_bytes = lanes_.cache_bytes;
     // Later solves build on the scores, so those must be brought up to date however late it is.

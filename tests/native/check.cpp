@@ -162,6 +162,7 @@ void check_formulations() {
   check_model(Data(501, 7, 0), kRbf, {.kind = Kind::one_class, .nu = 0.3});
   check_model(Data(501, 7, 0), kRbf, {.kind = Kind::epsilon_svr});
   check_model(Data(3001, 7, 2), {KernelType::linear}, {});
+  check_model(Data(1501, 131, 2), {KernelType::linear}, {});
 }
 
 void check_cache() {
@@ -208,6 +209,8 @@ void check_lanes() {
   const Lanes lone = plan_lanes({8, 2'000'000, 2'000'000}, true, kCache);
   expect(lone.count == 1 && lone.cache_bytes == kCache, "a huge problem to have the whole cache");
   expect(!lone.have_room_for(2, 2'000'000), "huge folds to take turns");
+  const Lanes linear = plan_lanes({8, 9000, 9000, 1e8}, false, kCache);
+  expect(linear.count == 2 && !linear.have_room_for(2, 9000), "Newton's matrices to be counted");
   const Lanes many = plan_lanes({64, 4000, 4000}, true, kCache);
   expect(many.count > 2 && many.count < 16 && many.count * many.cache_bytes < kCache,
          "many lanes' own arrays to come out of the cache");

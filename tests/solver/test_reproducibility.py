@@ -68,8 +68,9 @@ def test_a_tolerance_that_needs_float64():
     assert_reproducible(*wide_problem("c_svc", 1500), Parameters(C=10, tol=1e-9))
 
 
-def test_a_linear_kernel():
-    assert_reproducible(*make_problem("c_svc", 2000, 120), Parameters(kernel="linear", C=0.02))
+@pytest.mark.parametrize("C", [0.02, 10])
+def test_a_linear_kernel(C):
+    assert_reproducible(*make_problem("c_svc", 2000, 120), Parameters(kernel="linear", C=C))
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
