@@ -15,8 +15,10 @@ namespace widemargin {
 template <class T>
 class HeldGram : public Gram<T> {
  public:
-  // The rows are distinct. They are padded as a working set of them all would be.
-  HeldGram(Gram<T>& source, Indices rows, Buffer<std::byte>& storage, Workers& workers)
+  // The rows are distinct. They are padded as a working set of them all would be, with zeros.
+  // `source` has a Gram's square and traits.
+  template <class Source>
+  HeldGram(Source& source, Indices rows, Buffer<std::byte>& storage, Workers& workers)
       : traits_(source.traits()),
         rows_(rows.begin(), rows.end()),
         stride_(padded_stride(rows.size())) {
@@ -25,7 +27,11 @@ class HeldGram : public Gram<T> {
     values_ = reinterpret_cast<T*>(storage.reserve(bytes + traits_.rows * sizeof(Index)));
     place_of_row_ = reinterpret_cast<Index*>(storage.data() + bytes);
     for (std::size_t r = 0; r < rows.size(); ++r) place_of_row_[rows[r]] = static_cast<Index>(r);
-    source.square(rows_, values_, stride_, workers);
+    source.square(rows, values_, stride_, workers);
+    for (std::size_t r = 0; r < rows_.size(); ++r) {
+      T* const row = values_ + r * stride_;
+      std::fill(row + (r < rows.size() ? rows.size() : 0), row + rows_.size(), T{0});
+    }
   }
 
   void block(Indices rows, Indices columns, T* const* out, Workers& workers) override {

@@ -13,6 +13,8 @@
 
 namespace widemargin {
 
+inline constexpr double kReadNanoseconds = 0.4;  // for a value from a table in memory
+
 template <class S>
 std::vector<const S*> stored_row_starts(const S* values, std::size_t stride, Indices rows) {
   std::vector<const S*> starts(rows.size());

@@ -12,13 +12,16 @@
 namespace widemargin {
 namespace {
 
-constexpr double kReadNanoseconds = 0.4;  // for a value from a table in memory
 // Quicker values than this are not worth a table, though that would also spare most catching up.
 constexpr double kCheapestTabulated = 0.3;
 constexpr std::size_t kMostRowsHeldWhole = 2048;  // 32 MB
 constexpr double kShortLinearRow = 48;  // entries; blocks of these take little of a fit's time
 // Kernel values up to the square of this leave the solver's sums and products room to spare.
 constexpr double kLargestSize = 1e75;
+
+bool has_costly_values(const Encoding& encoding) {
+  return encoding.nanoseconds_per_value<float>() > 2 * kReadNanoseconds;
+}
 
 class CallbackGram : public Gram<double> {
  public:
@@ -101,8 +104,7 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
   const std::size_t n = data.height;
   // With about as many features as rows, most rows become support vectors. Half the matrix in
   // float64 then costs less than their rows in float32 and the check.
-  if (n <= kMostRowsHeldWhole && 2 * data.width >= n &&
-      encoding_->nanoseconds_per_value<float>() > 2 * kReadNanoseconds &&
+  if (n <= kMostRowsHeldWhole && 2 * data.width >= n && has_costly_values(*encoding_) &&
       !(is_linear && encoding_->is_sparse())) {
     const std::size_t stride = padded_stride(n);
     exact_->square(index_range(0, n), exact_values_.reserve(n * stride), stride, workers);
@@ -132,6 +134,14 @@ TrainingKernel::TrainingKernel(Callback callback, std::span<const double> diagon
                                std::size_t cache_bytes)
     : exact_(std::make_unique<CallbackGram>(std::move(callback), diagonal, cache_bytes)),
       serial_(true) {}
+
+std::size_t TrainingKernel::most_rows_in_class_table() const {
+  if (!encoding_ || encoding_->is_sparse() || exact_table_ || tabulated_ ||
+      !has_costly_values(*encoding_))
+    return 0;
+  // With the float32 rows, the tables then take at most twice the data's size.
+  return std::min(3 * encoding_->width() / 2, kMostRowsHeldWhole / 2);
+}
 
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
   const std::size_t n = rows();

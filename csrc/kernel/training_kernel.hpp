@@ -33,6 +33,9 @@ class TrainingKernel {
   // recheck. Returns the bytes used.
   std::size_t tabulate(std::size_t bytes, Workers& workers);
 
+  // The largest class for which ClassTables pay; 0 if they never do.
+  std::size_t most_rows_in_class_table() const;
+
   std::size_t rows() const { return exact_->traits().rows; }
   Gram<double>& exact() const { return exact_table_ ? *exact_table_ : *exact_; }
   Gram<float>* fast() const { return tabulated_ ? tabulated_.get() : fast_.get(); }

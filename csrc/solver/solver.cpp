@@ -19,12 +19,16 @@ bool Solver::suits_held_gram(const Problem& problem) const {
   return problem.size() <= kFewestToShrink && problem.groups() == 1 && kernel_.computes_values();
 }
 
+template <class T, class Source>
+Gram<T>& Solver::held(Source& source, const Problem& problem) {
+  if (auto* gram = std::get_if<HeldGram<T>>(&cache_)) return *gram;
+  return cache_.emplace<HeldGram<T>>(source, problem.rows, workspace_.cache, workers_);
+}
+
 template <class T>
 Gram<T>& Solver::with_cache(Gram<T>& gram, const Problem& problem) {
-  if (suits_held_gram(problem)) {
-    if (auto* held = std::get_if<HeldGram<T>>(&cache_)) return *held;
-    return cache_.emplace<HeldGram<T>>(gram, problem.rows, workspace_.cache, workers_);
-  }
+  if (tables_) return gram;
+  if (suits_held_gram(problem)) return held<T>(gram, problem);
   if (!gram.traits().worth_caching || problem.size() <= kSmallProblem) return gram;
   if (auto* cache = std::get_if<CachedGram<T>>(&cache_)) return *cache;
   return cache_.emplace<CachedGram<T>>(gram, problem.size(), workspace_.cache,
@@ -34,7 +38,8 @@ Gram<T>& Solver::with_cache(Gram<T>& gram, const Problem& problem) {
 Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate& iterate,
                       Wanted wanted) {
   Outcome outcome;
-  if (const LinearGram* linear = kernel_.linear(); linear && !kernel_.is_held_whole()) {
+  Gram<double>& exact = tables_ ? held<double>(*tables_, problem) : kernel_.exact();
+  if (const LinearGram* linear = kernel_.linear(); linear == &exact) {
     start = linear_start({problem, iterate, *linear, options_, outcome.steps, workers_},
                          std::move(start));
   }
@@ -43,13 +48,12 @@ Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate
     return descend(problem, std::exchange(start, {}), iterate, with_cache(gram, problem),
                    {options, outcome.steps, workspace_.block, workers_});
   };
-  const bool starts_fast = kernel_.fast() && problem.size() > kSmallProblem;
+  const bool starts_fast = kernel_.fast() && !tables_ && problem.size() > kSmallProblem;
   for (int attempt = starts_fast ? 0 : 1;; ++attempt) {
-    const auto [stop, partial] =
-        attempt == 0 ? descend_on(*kernel_.fast()) : descend_on(kernel_.exact());
+    const auto [stop, partial] = attempt == 0 ? descend_on(*kernel_.fast()) : descend_on(exact);
     if (partial) return {stop, outcome.steps, *partial};
     const Certificate certificate =
-        certify(problem, iterate, kernel_.exact(), options_.tol, wanted, workers_);
+        certify(problem, iterate, exact, options_.tol, wanted, workers_);
     outcome.extremes = certificate.extremes;
     outcome.noise = certificate.noise;
     if (certificate.safe_gap <= certificate.target) {
@@ -68,7 +72,7 @@ Outcome Solver::solve(const Problem& problem, std::vector<double> start, Iterate
   }
   if (starts_fast && wanted == Wanted::model) {
     const double target = options_.tol * problem.gap_unit(outcome.extremes);
-    refresh_support(problem, iterate, *kernel_.fast(), kernel_.exact(), target, workers_);
+    refresh_support(problem, iterate, *kernel_.fast(), exact, target, workers_);
   }
   iterate.is_solution = true;
   return outcome;

@@ -7,6 +7,7 @@
 #include "base/buffer.hpp"
 #include "base/workers.hpp"
 #include "kernel/cached_gram.hpp"
+#include "kernel/class_tables.hpp"
 #include "kernel/held_gram.hpp"
 #include "kernel/training_kernel.hpp"
 #include "solver/options.hpp"
@@ -31,9 +32,14 @@ struct Outcome {
 // in float32 as far as that goes, certifies in float64, and descends in float64 if that fails.
 class Solver {
  public:
+  // With `tables`, which must serve these rows, it holds their whole matrix in float64.
   Solver(const TrainingKernel& kernel, const SolverOptions& options, Workspace& workspace,
-         Workers& workers)
-      : kernel_(kernel), options_(options), workspace_(workspace), workers_(workers) {}
+         Workers& workers, const ClassTables* tables = nullptr)
+      : kernel_(kernel),
+        options_(options),
+        workspace_(workspace),
+        workers_(workers),
+        tables_(tables) {}
 
   // Moves the iterate to the feasible point `start`, or any if that is empty, and from there to the
   // optimum.
@@ -45,6 +51,8 @@ class Solver {
 
  private:
   bool suits_held_gram(const Problem& problem) const;
+  template <class T, class Source>
+  Gram<T>& held(Source& source, const Problem& problem);
   template <class T>
   Gram<T>& with_cache(Gram<T>& gram, const Problem& problem);
 
@@ -52,6 +60,7 @@ class Solver {
   const SolverOptions& options_;
   Workspace& workspace_;
   Workers& workers_;
+  const ClassTables* tables_;
   std::variant<std::monostate, CachedGram<float>, CachedGram<double>, HeldGram<float>,
                HeldGram<double>>
       cache_;

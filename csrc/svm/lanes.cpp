@@ -24,20 +24,20 @@ double solve_bytes(std::size_t rows, bool uses_cache) {
 }  // namespace
 
 bool Lanes::have_room_for(std::size_t solves, std::size_t rows) const {
-  return static_cast<double>(solves) * (solve_bytes(rows, false) + start_bytes) <= working_bytes;
+  return static_cast<double>(solves) * (solve_bytes(rows, false) + extra_bytes) <= working_bytes;
 }
 
 Lanes plan_lanes(const Demand& demand, bool uses_cache, std::size_t cache_bytes) {
   const auto cache = static_cast<double>(cache_bytes);
   const double room = cache + kSpareBytes;
-  const double working = solve_bytes(demand.largest_rows, uses_cache) + demand.start_bytes;
+  const double working = solve_bytes(demand.largest_rows, uses_cache) + demand.extra_bytes;
   const double cached = uses_cache ? kSupportShare * matrix_bytes(demand.usual_rows) : 0;
   const double fitting = std::min(room / (working + cached), cached > 0 ? cache / cached : room);
   const double count = std::floor(std::clamp(fitting, 1.0, static_cast<double>(demand.lanes)));
   // A lone solve keeps its whole cache, however large its own arrays.
   const double shared_cache = count > 1 ? std::min(cache, room - count * working) : cache;
   return {static_cast<std::size_t>(count), static_cast<std::size_t>(shared_cache / count),
-          room / count, demand.start_bytes};
+          room / count, demand.extra_bytes};
 }
 
 }  // namespace widemargin

@@ -10,7 +10,7 @@ struct Lanes {
   std::size_t count = 1;
   std::size_t cache_bytes = 0;
   double working_bytes = 0;
-  double start_bytes = 0;
+  double extra_bytes = 0;
 
   // Whether one lane can hold several solves that need no cache.
   bool have_room_for(std::size_t solves, std::size_t rows) const;
@@ -20,7 +20,7 @@ struct Demand {
   std::size_t lanes;
   std::size_t largest_rows;  // of any problem
   std::size_t usual_rows;    // of those that would come next
-  double start_bytes = 0;    // to find a linear kernel's start
+  double extra_bytes = 0;    // for a linear start, or a matrix that is held whole
 };
 
 // As many as fit the memory, if each is to cache the rows of a typical share of support vectors.

@@ -12,13 +12,10 @@
 #include "solver/linear_start.hpp"
 #include "svm/lanes.hpp"
 #include "svm/pairs.hpp"
+#include "svm/tasks.hpp"
 
 namespace widemargin {
 namespace {
-
-struct Task {
-  std::size_t weighting, first, second, rows;
-};
 
 // How far a task has come along the path.
 struct PathState {
@@ -62,6 +59,7 @@ class Training {
       : kernel_(kernel),
         job_(job),
         options_(options),
+        cache_bytes_(options.cache_bytes),
         workers_(workers),
         pairs_(pair_count(job.classes)),
         members_(std::max<std::size_t>(job.classes, 1)),
@@ -77,16 +75,51 @@ class Training {
   }
 
   std::vector<TrainedModel> run() {
-    const std::vector<Task> tasks = tasks_largest_first();
-    const std::size_t most = std::min(workers_.threads(), tasks.size());
-    const std::size_t largest = tasks.front().rows;
-    const LinearGram* const linear = kernel_.linear();
-    lanes_ = plan_lanes({most, largest, tasks[std::min(most, tasks.size() - 1)].rows,
-                         linear ? newton_bytes(linear->rows(), largest) : 0},
-                        kernel_.uses_cache(), options_.cache_bytes);
-    options_.cache_bytes = lanes_.cache_bytes;
     // Later solves build on the scores, so those must be brought up to date however late it is.
     if (job_.path.size() > 1 || !job_.folds.empty()) options_.grace_seconds = kInfinity;
+    std::vector<Task> tasks = tasks_largest_first(members_, job_.weightings.size());
+    if (const std::size_t most_rows = kernel_.most_rows_in_class_table();
+        job_.classes > 2 && most_rows > 0) {
+      const bool pays = solve_trials(take_trials(tasks, members_, most_rows)).favour_tables();
+      tables_.emplace(kernel_.exact(), members_,
+                      pays ? most_rows : std::min(most_rows, kSmallClass), workers_);
+    }
+    solve_all(tasks);
+    for (std::size_t m = 0; m < models_.size(); ++m) assemble(m);
+    return std::move(models_);
+  }
+
+ private:
+  TrialTotals solve_trials(std::span<const Task> trials) {
+    solve_all(trials);
+    TrialTotals totals;
+    for (const Task& task : trials) {
+      const std::size_t model = task.weighting * job_.path.size();
+      const std::size_t pair = pair_number(task.first, task.second, job_.classes);
+      totals.rows += task.rows;
+      totals.support += entries_[model * pairs_ + pair].size();
+      totals.steps += models_[model].pairs[pair].steps;
+    }
+    return totals;
+  }
+
+  // The largest that a task holds besides its usual arrays and its cache.
+  double extra_bytes(std::span<const Task> tasks) const {
+    const LinearGram* const linear = kernel_.linear();
+    double bytes = linear ? newton_bytes(linear->rows(), tasks.front().rows) : 0;
+    for (const Task& task : tasks) {
+      if (tables_for(task)) return std::max<double>(bytes, task.rows * task.rows * sizeof(double));
+    }
+    return bytes;
+  }
+
+  void solve_all(std::span<const Task> tasks) {
+    if (tasks.empty()) return;
+    const std::size_t most = std::min(workers_.threads(), tasks.size());
+    lanes_ = plan_lanes({most, tasks.front().rows, tasks[std::min(most, tasks.size() - 1)].rows,
+                         extra_bytes(tasks)},
+                        kernel_.uses_cache(), cache_bytes_);
+    options_.cache_bytes = lanes_.cache_bytes;
     double nanoseconds = 0;
     for (const Task& task : tasks) nanoseconds += 500 * static_cast<double>(task.rows);
     Turns turns(tasks.size(), lanes_.count);
@@ -94,7 +127,7 @@ class Training {
     workers_.for_tasks(lanes_.count, nanoseconds, [&](std::size_t) {
       workspaces_.lend([&](Workspace& workspace) {
         while (const auto t = turns.next()) {
-          Solver solver(kernel_, options_, workspace, workers_);
+          Solver solver(kernel_, options_, workspace, workers_, tables_for(tasks[*t]));
           // A task that gave way would lose its kernel values.
           while (advance(tasks[*t], states[*t], solver) &&
                  (solver.keeps_values() || !turns.give_way(*t))) {
@@ -102,27 +135,14 @@ class Training {
         }
       });
     });
-    for (std::size_t m = 0; m < models_.size(); ++m) assemble(m);
-    return std::move(models_);
   }
 
- private:
   std::size_t class_of(std::size_t row) const {
     return job_.classes == 0 ? 0 : static_cast<std::size_t>(job_.y[row]);
   }
 
-  std::vector<Task> tasks_largest_first() const {
-    std::vector<Task> tasks;
-    for (std::size_t w = 0; w < job_.weightings.size(); ++w) {
-      if (job_.classes == 0) tasks.push_back({w, 0, 0, kernel_.rows()});
-      for (std::size_t first = 0; first < job_.classes; ++first) {
-        for (std::size_t second = first + 1; second < job_.classes; ++second) {
-          tasks.push_back({w, first, second, members_[first].size() + members_[second].size()});
-        }
-      }
-    }
-    std::ranges::stable_sort(tasks, std::greater(), &Task::rows);
-    return tasks;
+  const ClassTables* tables_for(const Task& task) const {
+    return tables_ && tables_->has(task.first) && tables_->has(task.second) ? &*tables_ : nullptr;
   }
 
   Sample sample_of(const Task& task) const {
@@ -130,8 +150,14 @@ class Training {
     const std::size_t positive = positive_class(task.first, task.second, job_.classes);
     Sample sample;
     sample.rows.reserve(task.rows);
-    std::ranges::set_union(members_[task.first], members_[task.second],
-                           std::back_inserter(sample.rows));
+    if (tables_for(task)) {
+      for (const std::size_t own : {task.first, task.second}) {
+        std::ranges::copy(members_[own], std::back_inserter(sample.rows));
+      }
+    } else {
+      std::ranges::set_union(members_[task.first], members_[task.second],
+                             std::back_inserter(sample.rows));
+    }
     std::erase_if(sample.rows, [&](Index row) { return weights[row] == 0; });
     sample.y.resize(sample.rows.size());
     sample.weights.resize(sample.rows.size());
@@ -302,12 +328,14 @@ class Training {
 
   const TrainingKernel& kernel_;
   const TrainingJob& job_;
-  SolverOptions options_;
+  SolverOptions options_;  // with one lane's share of the cache
+  std::size_t cache_bytes_;
   Workers& workers_;
   std::size_t pairs_;
   std::vector<std::vector<Index>> members_;  // of each class
   std::vector<TrainedModel> models_;
   std::vector<std::vector<Entry>> entries_;  // of each model's pairs
+  std::optional<ClassTables> tables_;
   Lanes lanes_;
   Pool<Workspace> workspaces_;
 };

@@ -163,6 +163,7 @@ void check_formulations() {
   check_model(Data(501, 7, 0), kRbf, {.kind = Kind::epsilon_svr});
   check_model(Data(3001, 7, 2), {KernelType::linear}, {});
   check_model(Data(1501, 131, 2), {KernelType::linear}, {});
+  check_model(Data(703, 131, 5), kRbf, {});
 }
 
 void check_cache() {

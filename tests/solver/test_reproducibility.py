@@ -64,6 +64,11 @@ def test_several_classes():
     assert_reproducible(*wide_problem("c_svc", n_classes=4), Parameters())
 
 
+@pytest.mark.parametrize("n_classes", [4, 13])
+def test_pairs_that_share_their_classes_values(n_classes):
+    assert_reproducible(*make_problem("c_svc", 700, 130, n_classes=n_classes), Parameters())
+
+
 def test_a_tolerance_that_needs_float64():
     assert_reproducible(*wide_problem("c_svc", 1500), Parameters(C=10, tol=1e-9))
 

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "kernel/gram.hpp"
+
+namespace widemargin {
+
+// Half of a pair's kernel matrix lies within its two classes, and is the same in all their other
+// pairs. This keeps those values for the small classes, and makes whole squares from them.
+class ClassTables {
+ public:
+  // Classes of up to `most_rows` get a table.
+  ClassTables(Gram<double>& source, std::span<const std::vector<Index>> members,
+              std::size_t most_rows, Workers& workers);
+
+  bool has(std::size_t which) const { return tables_[which] != nullptr; }
+
+  // As Gram::square, for rows of one class with a table followed by rows of another.
+  void square(Indices rows, double* out, std::size_t stride, Workers& workers) const;
+
+  // Those of a matrix that is read, not computed.
+  const Gram<double>::Traits& traits() const { return traits_; }
+
+ private:
+  void copy_square(Indices rows, double* out, std::size_t stride, Workers& workers) const;
+
+  Gram<double>& source_;
+  Gram<double>::Traits traits_;
+  Buffer<double> values_;
+  std::vector<double*> tables_;
+  std::vector<std::size_t> strides_;
+  std::vector<Index> class_of_row_;
+  std::vector<Index> place_of_row_;  // in its class
+};
+
+}  // namespace widemargin
