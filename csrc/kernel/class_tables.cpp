@@ -7,7 +7,8 @@
 namespace widemargin {
 
 ClassTables::ClassTables(Gram<double>& source, std::span<const std::vector<Index>> members,
-                         std::size_t most_rows, Workers& workers)
+                         std::size_t most_rows, const std::function<bool()>& is_too_late,
+                         Workers& workers)
     : source_(source),
       traits_(source.traits()),
       tables_(members.size()),
@@ -26,7 +27,7 @@ ClassTables::ClassTables(Gram<double>& source, std::span<const std::vector<Index
   const double nanoseconds =
       static_cast<double>(offsets.back()) * source.traits().nanoseconds_per_value / 2;
   workers.for_tasks(members.size(), nanoseconds, [&](std::size_t c) {
-    if (offsets[c + 1] == offsets[c]) return;
+    if (offsets[c + 1] == offsets[c] || is_too_late()) return;
     for (std::size_t place = 0; place < members[c].size(); ++place) {
       class_of_row_[members[c][place]] = static_cast<Index>(c);
       place_of_row_[members[c][place]] = static_cast<Index>(place);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -13,13 +14,13 @@ namespace widemargin {
 // pairs. This keeps those values for the small classes, and makes whole squares from them.
 class ClassTables {
  public:
-  // Classes of up to `most_rows` get a table.
+  // Classes of up to `most_rows` get a table, until there is no time left.
   ClassTables(Gram<double>& source, std::span<const std::vector<Index>> members,
-              std::size_t most_rows, Workers& workers);
+              std::size_t most_rows, const std::function<bool()>& is_too_late, Workers& workers);
 
   bool has(std::size_t which) const { return tables_[which] != nullptr; }
 
-  // As Gram::square, for rows of one class with a table followed by rows of another.
+  // As Gram::square, for some rows of one class followed by some of another, both with tables.
   void square(Indices rows, double* out, std::size_t stride, Workers& workers) const;
 
   // Those of a matrix that is read, not computed.

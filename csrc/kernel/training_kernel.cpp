@@ -93,7 +93,8 @@ void fill_rounded(Gram<double>& exact, const std::vector<float*>& table, Workers
 TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool zero_sum,
                                Workers& workers)
     : encoding_(std::make_unique<Encoding>(
-          data, kernel, zero_sum ? Encoding::Role::zero_sum_rows : Encoding::Role::rows)) {
+          data, kernel, zero_sum ? Encoding::Role::zero_sum_rows : Encoding::Role::rows)),
+      value_bytes_(data.is_float32 ? sizeof(float) : sizeof(double)) {
   const bool is_linear = kernel.type == KernelType::linear;
   std::unique_ptr<FeatureGram<double>> exact =
       is_linear ? std::make_unique<LinearGram>(data, *encoding_, workers)
@@ -139,8 +140,9 @@ std::size_t TrainingKernel::most_rows_in_class_table() const {
   if (!encoding_ || encoding_->is_sparse() || exact_table_ || tabulated_ ||
       !has_costly_values(*encoding_))
     return 0;
-  // With the float32 rows, the tables then take at most twice the data's size.
-  return std::min(3 * encoding_->width() / 2, kMostRowsHeldWhole / 2);
+  // With its float32 copy, a row's table entries then take at most twice its own size.
+  const std::size_t spare_bytes = (2 * value_bytes_ - sizeof(float)) * encoding_->width();
+  return std::min(spare_bytes / sizeof(double), kMostRowsHeldWhole / 2);
 }
 
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {

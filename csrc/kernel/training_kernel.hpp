@@ -51,6 +51,7 @@ class TrainingKernel {
 
  private:
   std::unique_ptr<Encoding> encoding_;
+  std::size_t value_bytes_ = 0;  // in the caller's rows
   Buffer<float> table_;
   std::unique_ptr<Gram<double>> exact_;
   Buffer<double> exact_values_;

@@ -77,6 +77,7 @@ void BandMatrix::add_in_tiles(Indices variables, Workers& workers) {
     std::fill_n(x, stride_, 0.0);
     rows_.add_to(problem_.rows[variables[k]], 1, x);
     x[rows_.width() + problem_.group_of(variables[k])] = 1;
+    // Negated, since an elimination subtracts.
     std::transform(
         x, x + stride_, weighted + k * stride_,
         [weight = weight_change(variables[k])](double value) { return -weight * value; });

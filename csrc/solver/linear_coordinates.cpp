@@ -9,7 +9,7 @@
 
 namespace widemargin {
 
-void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
+bool improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
   // On ill-conditioned data the other methods are quicker, so further visits have to be earned.
   constexpr double kFirstVisits = 4;   // per variable
   constexpr double kEarnedVisits = 2;  // for each halving of the worst violation
@@ -30,7 +30,7 @@ void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
   }
   const double rho =
       kPenalty * sum_of(n, [&](std::size_t v) { return curvature[v]; }) / static_cast<double>(n);
-  if (!(rho > 0)) return;
+  if (!(rho > 0)) return false;
 
   std::vector<Index> active = index_range(0, n);
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): fits must be reproducible
@@ -73,12 +73,13 @@ void improve_by_coordinates(const LinearStart& start, std::vector<double>& a) {
     allowed = std::max(allowed, kFirstVisits + kEarnedVisits * std::log2(worst_ever / worst));
     const double goal = kGoalShare * start.target(levels);
     if (complete) {
-      if (worst <= goal) return;
+      if (worst <= goal) return true;
       worst_when_complete = worst;
     } else if (worst <= std::max(goal, kShrunkShare * worst_when_complete)) {
       active = index_range(0, n);
     }
   }
+  return false;
 }
 
 }  // namespace widemargin

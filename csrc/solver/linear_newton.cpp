@@ -20,7 +20,9 @@ namespace {
 constexpr double kNarrowing = 5;
 constexpr int kMostNarrowings = 16;
 constexpr int kMostNewtonSteps = 100;
-// Late narrowings take the most steps, and the solver finishes a band this small sooner.
+// Late narrowings take the most steps. Where those are costly, the solver finishes a small band
+// sooner, though it copes worse with badly scaled features.
+constexpr std::size_t kCostlyFeatures = 256;
 constexpr std::size_t kBandPerFeature = 2;
 constexpr double kNearbyWidth = 0.01;  // of the scores' spread, when starting from a solution
 constexpr double kFlatEnough = 0.05;   // of the initial slope, to end a line search
@@ -78,7 +80,9 @@ class ProximalNewton {
           violation = std::max(violation, std::abs(a_[v] - anchor_[v]) / sigma(v));
       }
       if (2 * violation <= start_.target(std::span(z_).subspan(features_))) return;
-      if (narrowing > 0 && band_.size() < kBandPerFeature * features_) return;
+      if (features_ > kCostlyFeatures && narrowing > 0 &&
+          band_.size() < kBandPerFeature * features_)
+        return;
       anchor_ = a_;
       width_ /= kNarrowing;
     }

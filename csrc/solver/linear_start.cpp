@@ -9,34 +9,48 @@ namespace {
 constexpr std::size_t kFewestRows = 256;  // one working set holds this many
 constexpr double kMostNarrowEntries = 48;
 constexpr double kFactorisationsPerEntry = 400;
-constexpr double kUnsettledPerFeature = 3;
-constexpr double kRoughWidth = 0.1;
-constexpr double kSmallHessian = 1536;  // features; its two copies take 38 MB
+constexpr double kCheapWidth = 200;
+constexpr double kMostFreePerFeature = 3;
+constexpr double kSmallHessianWidth = 1536;  // its two copies take 38 MB
+// Newton's first band, as a share of the scores' spread.
+constexpr double kColdBand = 1;
+constexpr double kBandAfterCoordinates = 0.1;
 
 // Whether Newton's method costs no more than a few passes over the rows for each step. Its matrix
 // takes entries² operations for each row, and its factorisation about width³.
 bool is_narrow(const LinearRows& rows, std::size_t count) {
   const auto width = static_cast<double>(rows.width());
   const double entries = rows.entries_per_row();
-  return entries <= kMostNarrowEntries && width <= kSmallHessian &&
+  return entries <= kMostNarrowEntries && width <= kSmallHessianWidth &&
          width * width * width <= kFactorisationsPerEntry * static_cast<double>(count) * entries;
 }
 
-// An optimum has about one free variable for each feature at most. With many more left, the problem
-// is ill-conditioned, which slows working sets too, but not Newton's method.
-bool is_unsettled(const LinearRows& rows, std::size_t free) {
-  return static_cast<double>(free) > kUnsettledPerFeature * static_cast<double>(rows.width());
+// An optimum has about one free variable for each feature at most. With more left, the problem is
+// ill-conditioned, which slows working sets too, but not Newton's method. The costlier that is, the
+// more it takes to call for it.
+double most_free_if_settled(const LinearRows& rows) {
+  const auto width = static_cast<double>(rows.width());
+  return width * std::clamp(width / kCheapWidth, 1.0, kMostFreePerFeature);
+}
+
+double hessian_values(const LinearRows& rows) {
+  return 2 * static_cast<double>(rows.width() * rows.width());
+}
+
+// Whether Newton's method could follow coordinate descent, in no more memory than the rows take.
+bool may_need_newton(const LinearRows& rows, std::size_t count) {
+  const auto height = static_cast<double>(count);
+  return height > most_free_if_settled(rows) &&
+         (static_cast<double>(rows.width()) <= kSmallHessianWidth ||
+          hessian_values(rows) <= height * rows.entries_per_row());
 }
 
 }  // namespace
 
 double newton_bytes(const LinearRows& rows, std::size_t count) {
-  if (count <= kFewestRows || !(is_narrow(rows, count) || is_unsettled(rows, count))) return 0;
-  const auto width = static_cast<double>(rows.width());
-  const double values = 2 * width * width;
-  const bool fits =
-      width <= kSmallHessian || values <= static_cast<double>(count) * rows.entries_per_row();
-  return fits ? values * sizeof(double) : 0;
+  const bool may_run =
+      count > kFewestRows && (is_narrow(rows, count) || may_need_newton(rows, count));
+  return may_run ? hessian_values(rows) * sizeof(double) : 0;
 }
 
 std::vector<double> linear_start(const LinearStart& start, std::vector<double> a) {
@@ -47,13 +61,11 @@ std::vector<double> linear_start(const LinearStart& start, std::vector<double> a
   if (a.empty()) a = make_feasible(problem, std::vector<double>(n));
   std::vector<double> improved = a;
   if (is_narrow(rows, n)) {
-    improve_by_newton(start, improved, 1);
-  } else {
-    improve_by_coordinates(start, improved);
-    const auto is_free = [&](std::size_t v) { return problem.is_free(v, improved[v]); };
-    if (newton_bytes(rows, n) > 0 && is_unsettled(rows, indices_where(n, is_free).size())) {
-      improve_by_newton(start, improved, kRoughWidth);
-    }
+    improve_by_newton(start, improved, kColdBand);
+  } else if (!improve_by_coordinates(start, improved) && may_need_newton(rows, n)) {
+    const double free = sum_of(n, [&](std::size_t v) { return problem.is_free(v, improved[v]); });
+    if (free > most_free_if_settled(rows))
+      improve_by_newton(start, improved, kBandAfterCoordinates);
   }
   const bool is_finite = std::ranges::all_of(improved, [](double x) { return std::isfinite(x); });
   return is_finite ? make_feasible(problem, std::move(improved)) : a;

@@ -50,6 +50,7 @@ inline double shrink_and_clip(double value, double threshold, double low, double
 // Each improves `a` within its bounds, and leaves the sums nearly right. Newton's first band covers
 // `first_width` of the scores' spread.
 void improve_by_newton(const LinearStart& start, std::vector<double>& a, double first_width);
-void improve_by_coordinates(const LinearStart& start, std::vector<double>& a);
+// True if it reached the tolerance.
+bool improve_by_coordinates(const LinearStart& start, std::vector<double>& a);
 
 }  // namespace widemargin

@@ -81,8 +81,9 @@ class Training {
     if (const std::size_t most_rows = kernel_.most_rows_in_class_table();
         job_.classes > 2 && most_rows > 0) {
       const bool pays = solve_trials(take_trials(tasks, members_, most_rows)).favour_tables();
+      const auto is_too_late = [&] { return options_.limit_reached(0).has_value(); };
       tables_.emplace(kernel_.exact(), members_,
-                      pays ? most_rows : std::min(most_rows, kSmallClass), workers_);
+                      pays ? most_rows : std::min(most_rows, kSmallClass), is_too_late, workers_);
     }
     solve_all(tasks);
     for (std::size_t m = 0; m < models_.size(); ++m) assemble(m);
@@ -103,14 +104,14 @@ class Training {
     return totals;
   }
 
-  // The largest that a task holds besides its usual arrays and its cache.
+  // The most that any of these, the largest first, holds besides its usual arrays and its cache.
   double extra_bytes(std::span<const Task> tasks) const {
     const LinearGram* const linear = kernel_.linear();
-    double bytes = linear ? newton_bytes(linear->rows(), tasks.front().rows) : 0;
-    for (const Task& task : tasks) {
-      if (tables_for(task)) return std::max<double>(bytes, task.rows * task.rows * sizeof(double));
-    }
-    return bytes;
+    const auto held =
+        std::ranges::find_if(tasks, [&](const Task& task) { return tables_for(task); });
+    return (linear ? newton_bytes(linear->rows(), tasks.front().rows) : 0) +
+           (held == tasks.end() ? 0
+                                : static_cast<double>(held->rows * held->rows * sizeof(double)));
   }
 
   void solve_all(std::span<const Task> tasks) {
@@ -150,7 +151,7 @@ class Training {
     const std::size_t positive = positive_class(task.first, task.second, job_.classes);
     Sample sample;
     sample.rows.reserve(task.rows);
-    if (tables_for(task)) {
+    if (tables_for(task)) {  // which need the rows class by class
       for (const std::size_t own : {task.first, task.second}) {
         std::ranges::copy(members_[own], std::back_inserter(sample.rows));
       }

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from oracles import assert_certified, kernel_matrix
 from widemargin.core import Parameters, Trainer
+from widemargin.core.convergence import Stop
 
 # Of 110 features: classes up to 128 rows get a table, those up to 165 may, and larger ones do not.
 SIZES = [[40, 33, 1, 50, 64, 70], [150, 140, 160, 131], [17, 150, 300, 129, 16]]
@@ -42,3 +43,11 @@ def test_held_out_values_are_those_of_a_precomputed_kernel(sizes):
     given = Trainer(kernel_matrix(X, X, model.kernel), y, replace(parameters, kernel="precomputed"))
     # Pairs without tables leave float32's rounding in these values.
     assert_allclose(values, given.fit_with_held_out(folds)[1], atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["c_svc", "nu_svc"])
+def test_a_fit_that_has_no_time_for_tables_still_gives_a_model(kind):
+    X, y = classes_of(SIZES[1])
+    model = Trainer(X, y, Parameters(kind, max_time=1e-9)).fit()
+    assert (model.report.stops == Stop.TIME_LIMIT).all()
+    assert np.isfinite(model.decision_values(X)).all()

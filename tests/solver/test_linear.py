@@ -40,3 +40,13 @@ def test_noisy_wide_rows_are_not_left_to_working_sets(kind):
     report = Trainer(X, y, Parameters(kind, "linear")).fit().report
     assert report.converged
     assert report.steps.max() < 25 * len(X)
+
+
+@pytest.mark.parametrize(("n_rows", "n_features"), [(280, 100), (600, 250)])
+def test_one_huge_feature_among_few_rows_is_left_to_newton(n_rows, n_features):
+    """Working sets take hundreds of thousands of steps."""
+    X, y = make_problem("epsilon_svr", n_rows, n_features)
+    X[:, 0] *= 1e4
+    report = Trainer(X, y, Parameters("epsilon_svr", "linear", C=10)).fit().report
+    assert report.converged
+    assert report.steps.max() < 20_000
