@@ -35,7 +35,7 @@ def test_the_gap_holds_and_the_weights_predict(kind, layout, n_rows, n_features)
 
 @pytest.mark.parametrize("kind", ["c_svc", "epsilon_svr"])
 def test_noisy_wide_rows_are_not_left_to_working_sets(kind):
-    """Those alone take hundreds of steps for each row."""
+    """Without Newton's method these take over 40 steps for each row."""
     X, y = make_problem(kind, 4000, 300, noise=1)
     report = Trainer(X, y, Parameters(kind, "linear")).fit().report
     assert report.converged
