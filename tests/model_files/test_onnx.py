@@ -9,7 +9,6 @@ import onnxruntime
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import linear_model
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -131,18 +130,13 @@ def test_skl2onnxs_own_entry_point():
     X, y, fresh = make_data(3)
     pipeline = make_pipeline(StandardScaler(), SVC(probability=True)).fit(X, y)
     widemargin.register_onnx_converters()
-    import skl2onnx
+    import skl2onnx  # which warns, unless widemargin has loaded it
 
     fresh = fresh.astype(np.float32)
     labels, probabilities = run(skl2onnx.to_onnx(pipeline, fresh[:1]), fresh)
     assert_array_equal(labels, pipeline.predict(fresh))
     table = [[row[label] for label in pipeline.classes_] for row in probabilities]
     assert_allclose(table, pipeline.predict_proba(fresh), atol=1e-5)
-
-
-def test_loading_skl2onnx_leaves_no_stand_in_in_scikit_learn():
-    widemargin.register_onnx_converters()
-    assert not hasattr(linear_model, "PassiveAggressiveClassifier")
 
 
 def test_refusals(monkeypatch):

@@ -1,6 +1,7 @@
 """Converters for skl2onnx, whose outputs have the shapes of its own for scikit-learn's SVMs."""
 
 import itertools
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.scaler import RangeScaler
 from widemargin.estimators.storage import estimator_classes, to_stored
-from widemargin.io.onnx._skl2onnx import data_types, skl2onnx
 from widemargin.io.onnx.decision import scaled_rows
 from widemargin.io.onnx.graph import OPSET, Graph, tensor_type
 from widemargin.io.onnx.outputs import add_outputs
+
+with warnings.catch_warnings():
+    # skl2onnx switches on an imputer that scikit-learn 1.10 has on already.
+    warnings.filterwarnings("ignore", module="sklearn.experimental")
+    import skl2onnx
+    from skl2onnx.common import data_types
 
 _CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],
