@@ -2,10 +2,12 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "binding/arrays.hpp"
 #include "binding/held_kernel.hpp"
+#include "kernel/cached_gram.hpp"
 #include "kernel/lru.hpp"
 #include "solver/cholesky.hpp"
 
@@ -57,6 +59,26 @@ Array<double> kernel_sums(const HeldKernel& held, const Array<Index>& sources,
   return to_array(std::move(sums));
 }
 
+// One turn of a solver: a forecast, then a sum.
+using Turn = std::tuple<double, std::vector<Index>, std::vector<double>, std::vector<Index>>;
+
+// Each turn's sums in float64, all through one cache. The sources of a turn are distinct.
+std::vector<std::vector<double>> replay_cache(const HeldKernel& held, std::size_t bytes,
+                                              const std::vector<Turn>& turns) {
+  Buffer<std::byte> storage;
+  CachedGram<double> gram(held.kernel->exact(), held.kernel->rows(), storage, bytes);
+  Workers workers(1);
+  std::vector<std::vector<double>> sums;
+  for (const auto& [forecast, sources, weights, targets] : turns) {
+    require(sources.size() == weights.size() && are_below(sources, held.kernel->rows()) &&
+                are_below(targets, held.kernel->rows()),
+            "the turn does not fit the kernel");
+    gram.expect_new_sources(forecast, workers);
+    gram.add_sums(sources, weights, targets, sums.emplace_back(targets.size()).data(), workers);
+  }
+  return sums;
+}
+
 // For each key in turn: whether it was found, and its slot.
 std::vector<std::pair<bool, std::size_t>> replay_lru(std::size_t capacity,
                                                      const std::vector<Index>& keys) {
@@ -94,6 +116,7 @@ void bind_diagnostics(py::module_& module) {
              "float32"_a, "threads"_a);
   module.def("cholesky_solve", cholesky_solve, "matrix"_a, "side"_a, "removed"_a, "threads"_a);
   module.def("seconds_gained", Workers::seconds_gained);
+  module.def("replay_cache", replay_cache, "kernel"_a, "bytes"_a, "turns"_a);
   module.def("replay_lru", replay_lru, "capacity"_a, "keys"_a);
 }
 

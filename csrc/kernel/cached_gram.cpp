@@ -9,71 +9,21 @@
 namespace widemargin {
 
 template <class T>
-CachedGram<T>::CachedGram(Gram<T>& source, std::size_t most_columns, Buffer<std::byte>& storage,
-                          std::size_t bytes)
-    : source_(source),
-      most_columns_(most_columns),
-      storage_(storage),
-      bytes_(bytes),
-      place_of_row_(source.traits().rows, -1) {
-  restart(most_columns);
-}
-
-template <class T>
-void CachedGram<T>::restart(std::size_t room) {
-  for (const Index column : columns_) place_of_row_[column] = -1;
-  columns_.clear();
-  // An odd number of cache lines, so that the same column of different rows falls in different
-  // sets.
-  constexpr std::size_t kLine = 64 / sizeof(T);
-  stride_ = (divide_up(room, kLine) | 1) * kLine;
-  const std::size_t row_bytes = stride_ * sizeof(T);
-  lru_ = Lru(std::max(kFewestRows, std::min(bytes_ / row_bytes, most_columns_)));
-  filled_.assign(lru_.capacity(), 0);
-  // Untouched pages are free, and one size for all restarts keeps the touched ones.
-  const std::size_t everything = most_columns_ * (most_columns_ + 2 * kLine);
-  storage_.reserve(
-      std::max(kFewestRows * row_bytes, std::min(bytes_ / sizeof(T), everything) * sizeof(T)));
-}
-
-template <class T>
-std::vector<Index> CachedGram<T>::place(Indices columns) {
-  std::vector<Index> places(columns.size());
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (place_of_row_[columns[i]] < 0) {
-      if (columns_.size() == stride_) return {};
-      columns_.push_back(columns[i]);
-      place_of_row_[columns[i]] = static_cast<Index>(columns_.size() - 1);
-    }
-    places[i] = place_of_row_[columns[i]];
-  }
-  return places;
-}
-
-template <class T>
-T* CachedGram<T>::slot(std::size_t number) const {
-  return reinterpret_cast<T*>(storage_.data()) + number * stride_;
-}
-
-template <class T>
 std::vector<const T*> CachedGram<T>::fetch(Indices sources, std::size_t length, Workers& workers) {
   struct Shortfall {
     std::vector<Index> sources;
     std::vector<T*> ends;
   };
   std::map<std::size_t, Shortfall> by_filled;
-  for (const Index source : sources) lru_.find(source);  // so that no hit is evicted below
+  for (const Index source : sources) cache_.find(source);  // so that no hit is evicted below
   std::vector<const T*> rows;
   for (const Index source : sources) {
-    const auto found = lru_.find(source);
-    const std::size_t number = found ? *found : lru_.insert(source);
-    if (!found) filled_[number] = 0;
-    rows.push_back(slot(number));
-    if (filled_[number] >= length) continue;
-    Shortfall& shortfall = by_filled[filled_[number]];
+    const std::span<T> held = cache_.extend(source, length);
+    rows.push_back(held.data());
+    if (held.size() >= length) continue;
+    Shortfall& shortfall = by_filled[held.size()];
     shortfall.sources.push_back(source);
-    shortfall.ends.push_back(slot(number) + filled_[number]);
-    filled_[number] = length;
+    shortfall.ends.push_back(held.data() + held.size());
   }
   // Each stretch of columns is computed once, for all the rows that lack it.
   Shortfall lacking;
@@ -83,7 +33,7 @@ std::vector<const T*> CachedGram<T>::fetch(Indices sources, std::size_t length, 
     lacking.sources.insert(lacking.sources.end(), shortfall.sources.begin(),
                            shortfall.sources.end());
     lacking.ends.insert(lacking.ends.end(), shortfall.ends.begin(), shortfall.ends.end());
-    source_.block(lacking.sources, Indices(columns_).subspan(begin, end - begin),
+    source_.block(lacking.sources, cache_.columns().subspan(begin, end - begin),
                   lacking.ends.data(), workers);
     for (T*& row_end : lacking.ends) row_end += end - begin;
   }
@@ -94,33 +44,63 @@ template <class T>
 void CachedGram<T>::add_sums(Indices sources, std::span<const double> weights, Indices targets,
                              double* sums, Workers& workers) {
   if (sources.empty() || targets.empty()) return;
-  std::vector<Index> places = place(targets);
-  const auto missing = static_cast<std::size_t>(
-      std::ranges::count_if(sources, [&](Index source) { return !lru_.find(source); }));
-  const std::size_t room = std::min(most_columns_, targets.size() * (places.empty() ? 4 : 2) / 2);
-  if (places.empty() || (lru_.size() + missing > lru_.capacity() && 2 * room <= stride_)) {
-    restart(room);
-    places = place(targets);
+  const bool is_move = cache_.focus(targets, sources, workers);
+  const bool fetches =
+      is_move ? sources.size() <= cache_.capacity()
+              : std::ranges::none_of(sources, [&](Index row) { return cache_.find(row).empty(); });
+  for (const bool is_placed : {true, false}) {
+    const std::vector<Index> part = indices_where(targets.size(), [&](std::size_t t) {
+      return (cache_.place(targets[t]) >= 0) == is_placed;
+    });
+    if (part.empty()) continue;
+    std::vector<Index> columns(part.size());
+    std::ranges::transform(part, columns.begin(), [&](Index t) { return targets[t]; });
+    std::vector<double> totals(part.size());
+    if (is_placed && fetches) {
+      for (Index& column : columns) column = cache_.place(column);
+      const std::size_t length = std::ranges::max(columns) + 1;
+      add_stored_rows<T>(fetch(sources, length, workers), length, weights, columns, totals.data(),
+                         workers);
+    } else {
+      add_sums_by_tiles(*this, sources, weights, columns, totals.data(), tile_, workers);
+    }
+    for (std::size_t i = 0; i < part.size(); ++i) sums[part[i]] += totals[i];
   }
-  const std::size_t length = std::ranges::max(places) + 1;
-  StoredRowSum sum(places, length);
-  for (std::size_t first = 0; first < sources.size(); first += lru_.capacity()) {
-    const Indices batch = sources.subspan(first, std::min(lru_.capacity(), sources.size() - first));
-    sum.include<T>(fetch(batch, length, workers), weights.data() + first, workers);
-  }
-  sum.add_to(sums);
+}
+
+// Row by row, each value between two new rows is computed twice. All at once, those are computed
+// once, and the rest are already in the old rows.
+template <class T>
+void CachedGram<T>::expect_new_sources(double count, Workers& workers) {
+  const std::size_t size = cache_.columns().size();
+  const std::size_t old = cache_.size();
+  const auto rest = static_cast<double>(size - old);
+  if (!traits().is_symmetric || !cache_.can_hold_all() || rest == 0 ||
+      2 * count * static_cast<double>(size) < rest * rest)
+    return;
+  cache_.order_columns_as_rows(workers);
+  const Indices columns = cache_.columns();
+  fetch(columns.first(old), size, workers);
+  std::vector<T*> rows;
+  for (const Index row : columns) rows.push_back(cache_.extend(row, size).data());
+  source_.square(columns.subspan(old), rows[old] + old, cache_.stride(), workers);
+  workers.for_ranges(size - old, simd::kBlockStep, static_cast<double>(old),
+                     [&](std::size_t begin, std::size_t end) {
+                       simd::typed_loops<T>().transpose(rows[0] + old + begin, cache_.stride(), old,
+                                                        end - begin, &rows[old + begin], 0);
+                     });
 }
 
 template <class T>
 typename CachedGram<T>::Lookup CachedGram<T>::look_up(Indices rows, Indices columns) {
   Lookup result{std::vector<Index>(columns.size()), std::vector<const T*>(rows.size()), {}, {}};
   std::ranges::transform(columns, result.places.begin(),
-                         [&](Index row) { return place_of_row_[row]; });
+                         [&](Index row) { return cache_.place(row); });
   const auto [first, last] = std::ranges::minmax(result.places);
   for (std::size_t r = 0; r < rows.size(); ++r) {
-    if (const auto found = lru_.find(rows[r]);
-        found && first >= 0 && std::cmp_less(last, filled_[*found])) {
-      result.held[r] = slot(*found);
+    if (const std::span<const T> row = cache_.find(rows[r]);
+        first >= 0 && std::cmp_less(last, row.size())) {
+      result.held[r] = row.data();
     } else {
       result.missing.push_back(r);
       result.missing_rows.push_back(rows[r]);

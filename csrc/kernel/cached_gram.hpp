@@ -5,30 +5,29 @@
 
 #include "base/buffer.hpp"
 #include "kernel/gram.hpp"
-#include "kernel/lru.hpp"
+#include "kernel/row_cache.hpp"
 
 namespace widemargin {
 
-// Keeps the most recently used rows of another Gram, for one solver at a time.
+// Keeps rows of another Gram, for one solver at a time. Results have the same bits whatever the
+// cache holds.
 //
-// Columns are laid out in the order in which they were first asked for, and a row is computed only
-// as far as it has been needed. When the cache is full and the solver has shrunk to far fewer
-// columns, it starts again with shorter rows. Results have the same bits whatever the cache holds.
+// Sums whose sources are among their targets are taken for the solver's moves, which will recur.
+// Other sums and blocks use the values that are at hand, but displace none.
 template <class T>
 class CachedGram : public Gram<T> {
  public:
-  // Rows of up to `most_columns` live in `storage`, within `bytes`, except that there is always
-  // room for kFewestRows.
-  CachedGram(Gram<T>& source, std::size_t most_columns, Buffer<std::byte>& storage,
-             std::size_t bytes);
+  // It is asked about at most `most_rows` different rows, and keeps `bytes` of them in `storage`.
+  CachedGram(Gram<T>& source, std::size_t most_rows, Buffer<std::byte>& storage, std::size_t bytes)
+      : source_(source), cache_(source.traits().rows, most_rows, storage, bytes) {}
 
   void block(Indices rows, Indices columns, T* const* out, Workers& workers) override;
   void square(Indices rows, T* out, std::size_t stride, Workers& workers) override;
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
                 Workers& workers) override;
+  Gram<T>& uncached() override { return source_; }
+  void expect_new_sources(double count, Workers& workers) override;
   const typename Gram<T>::Traits& traits() const override { return source_.traits(); }
-
-  static constexpr std::size_t kFewestRows = 16;
 
  private:
   struct Lookup {
@@ -39,22 +38,12 @@ class CachedGram : public Gram<T> {
   };
 
   Lookup look_up(Indices rows, Indices columns);
-  void restart(std::size_t room);
-  // Where each column lies in a cached row, giving new ones a place; empty if there is no room.
-  std::vector<Index> place(Indices columns);
-  T* slot(std::size_t number) const;
-  // The rows of at most capacity sources, computed at least as far as `length`.
+  // The rows of sources that fit the cache together, computed at least as far as `length`.
   std::vector<const T*> fetch(Indices sources, std::size_t length, Workers& workers);
 
   Gram<T>& source_;
-  std::size_t most_columns_;
-  Buffer<std::byte>& storage_;
-  std::size_t bytes_;
-  std::vector<Index> columns_;
-  std::vector<Index> place_of_row_;
-  std::size_t stride_ = 0;
-  Lru lru_;
-  std::vector<std::size_t> filled_;  // for each slot
+  RowCache<T> cache_;
+  Buffer<T> tile_;
 };
 
 }  // namespace widemargin

@@ -51,6 +51,11 @@ class Gram {
   virtual void add_sums(Indices sources, std::span<const double> weights, Indices targets,
                         double* sums, Workers& workers) = 0;
 
+  virtual Gram& uncached() { return *this; }
+
+  // A forecast that so many more rows will be sources. It affects only the time.
+  virtual void expect_new_sources(double /*count*/, Workers& /*workers*/) {}
+
   struct Traits {
     std::size_t rows = 0;
     // |K(i, j)| ≤ size[i] · size[j], and a computed value is off by at most error[i] · size[j].

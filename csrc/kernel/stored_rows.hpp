@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/buffer.hpp"
 #include "base/index.hpp"
 #include "base/workers.hpp"
 #include "kernel/gram.hpp"
@@ -109,6 +110,29 @@ void add_stored_rows(std::span<const S* const> rows, std::size_t length,
   StoredRowSum sum(places, length);
   sum.include<S>(rows, weights.data(), workers);
   sum.add_to(sums);
+}
+
+// The same bits from a Gram's blocks, which pass through `tile`.
+template <class T>
+void add_sums_by_tiles(Gram<T>& gram, Indices sources, std::span<const double> weights,
+                       Indices targets, double* sums, Buffer<T>& tile, Workers& workers) {
+  constexpr std::size_t kTileValues = std::size_t{1} << 19;
+  constexpr std::size_t kMostRows = 256;
+  const std::size_t height = std::min(sources.size(), kMostRows);
+  const std::size_t width = std::min(targets.size(), kTileValues / height);
+  const std::size_t stride = padded_stride(width);
+  const std::vector<T*> rows = row_starts(tile.reserve(height * stride), height, stride);
+  const std::vector<Index> places = index_range(0, width);
+  for (std::size_t left = 0; left < targets.size(); left += width) {
+    const Indices columns = targets.subspan(left, std::min(width, targets.size() - left));
+    StoredRowSum sum(Indices(places).first(columns.size()), columns.size());
+    for (std::size_t top = 0; top < sources.size(); top += height) {
+      const std::size_t count = std::min(height, sources.size() - top);
+      gram.block(sources.subspan(top, count), columns, rows.data(), workers);
+      sum.include<T>(std::span(rows).first(count), &weights[top], workers);
+    }
+    sum.add_to(sums + left);
+  }
 }
 
 }  // namespace widemargin

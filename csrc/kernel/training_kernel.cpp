@@ -4,7 +4,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include "kernel/cached_gram.hpp"
 #include "kernel/duplicates.hpp"
 #include "kernel/feature_gram.hpp"
 #include "kernel/table_gram.hpp"
@@ -43,9 +42,8 @@ class CallbackGram : public Gram<double> {
 
   void add_sums(Indices sources, std::span<const double> weights, Indices targets, double* sums,
                 Workers& workers) override {
-    Buffer<std::byte> storage;
-    CachedGram<double>(*this, targets.size(), storage, block_values_ * sizeof(double))
-        .add_sums(sources, weights, targets, sums, workers);
+    Buffer<double> tile;
+    add_sums_by_tiles(*this, sources, weights, targets, sums, tile, workers);
   }
 
   const Traits& traits() const override { return traits_; }

@@ -110,6 +110,16 @@ std::vector<Index> ActiveSet::busy(const Extremes& extremes) const {
   return indices_where(size(), [&](std::size_t position) { return !is_idle(position, extremes); });
 }
 
+std::size_t ActiveSet::count_violators_at_zero(const Extremes& extremes) const {
+  return indices_where(size(),
+                       [&](std::size_t at) {
+                         const double excess = score_[at] - extremes[at < split_ ? 0 : 1].level();
+                         return iterate_.a[variables_[at]] == 0 &&
+                                (excess + rise_offset_[at] > 0 || excess + fall_offset_[at] < 0);
+                       })
+      .size();
+}
+
 bool ActiveSet::shrink(const Extremes& extremes, std::size_t most_left) {
   if (const std::size_t left = estimate_busy(extremes); left == size() || left > most_left)
     return false;

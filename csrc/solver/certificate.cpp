@@ -184,8 +184,7 @@ void refresh_support(const Problem& problem, Iterate& iterate, const Gram<float>
                      Gram<double>& exact, double target, Workers& workers) {
   constexpr double kCheapNanoseconds = 1e5;
   constexpr double kVisibleShare = 0.25;
-  const auto count =
-      static_cast<double>(std::ranges::count_if(iterate.a, [](double a) { return a != 0; }));
+  const auto count = static_cast<double>(count_support(iterate.a));
   if (count * count * exact.traits().nanoseconds_per_value > kCheapNanoseconds &&
       RoundingLedger<float>(problem, iterate, fast).noise() < kVisibleShare * target) {
     return;

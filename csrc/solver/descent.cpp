@@ -28,12 +28,12 @@ constexpr double kGoalShare = 0.7;
 constexpr double kBlurringShare = 0.25;
 constexpr double kBlurredNoises = 30;
 constexpr int kMostMends = 3;
-// With a cache, repeated moves are cheap, so arriving gradually pays only where few whole rows fit.
-constexpr std::size_t kMostRowsCachedWhole = 16384;
-
-bool is_zero(std::span<const double> a) {
-  return std::ranges::all_of(a, [](double value) { return value == 0; });
-}
+// With one support vector for this many rows, about this share of the violators go on to move.
+constexpr std::size_t kRowsPerForecastSupport = 5;
+constexpr double kMovingShare = 0.6;
+// A start with more support vectors than this, among more rows than this, is a large one.
+constexpr std::size_t kLargestCheapStart = 1500;
+constexpr std::size_t kMostRowsCachedWhole = 12'000;
 
 template <class T>
 class Descent {
@@ -45,15 +45,14 @@ class Descent {
         gram_(gram),
         options_(means.options),
         workers_(means.workers),
-        is_cold_(start.empty() && is_zero(iterate.a)),
-        start_(std::move(start)),
+        is_cold_(start.empty() && count_support(iterate.a) == 0),
+        start_(is_cold_ && problem.sums[0] != 0 ? make_feasible(problem, iterate.a)
+                                                : std::move(start)),
         ledger_(problem, iterate, gram),
         arrivals_(problem, iterate, gram.traits().size, arrives_gradually()),
         active_(problem, iterate, arrivals_.batch()),
         selector_(problem, active_, sizeof(T), source()),
         block_(problem, iterate, active_, gram, means.block_storage) {
-    workers_.checkpoint();
-    if (is_cold_ && problem.sums[0] != 0) start_ = make_feasible(problem, iterate.a);
     workers_.checkpoint();
     welcome(active_.variables());
   }
@@ -66,7 +65,7 @@ class Descent {
     }
     if (arrivals_.waiting() > 0) {  // a limit cut the stages short
       arrivals_.plan(arrivals_.waiting(), active_);
-      arrivals_.prepare(gram_, workers_);
+      arrivals_.prepare(gram_.uncached(), workers_);
       admit();
     }
     active_.restore(gram_, workers_);
@@ -100,7 +99,8 @@ class Descent {
     }
   }
 
-  // A cold start: solves roughly after each batch, and at last brings back what was dropped.
+  // A cold start: solves roughly after each batch, and at last brings back what was dropped. The
+  // columns keep changing, so a cache would not help.
   std::optional<Stop> take_stages(std::int64_t& steps) {
     while (arrivals_.waiting() > 0) {
       if (const auto limit = solve_roughly_and_prepare(steps)) return limit;
@@ -110,24 +110,20 @@ class Descent {
     }
     if (const auto limit = solve_roughly(steps)) return limit;
     shrink();
-    active_.restore(gram_, workers_);
+    active_.restore(gram_.uncached(), workers_);
+    is_staging_ = false;
     scan_afresh();
     return std::nullopt;
   }
 
-  // Other threads prepare the next batch meanwhile, unless that would mean sharing a cache.
+  // Other threads prepare the next batch meanwhile.
   std::optional<Stop> solve_roughly_and_prepare(std::int64_t& steps) {
     const auto values = static_cast<double>(arrivals_.plan(arrivals_.usual_size(), active_));
     std::optional<Stop> limit;
-    const auto run_task = [&](std::size_t task) {
+    workers_.for_tasks(2, values * gram_.traits().nanoseconds_per_value, [&](std::size_t task) {
       if (task == 0) limit = solve_roughly(steps);
-      if (task == 1) arrivals_.prepare(gram_, workers_);
-    };
-    if (gram_.traits().worth_caching) {
-      for (const std::size_t task : {0, 1}) run_task(task);
-    } else {
-      workers_.for_tasks(2, values * gram_.traits().nanoseconds_per_value, run_task);
-    }
+      if (task == 1) arrivals_.prepare(gram_.uncached(), workers_);
+    });
     return limit;
   }
 
@@ -140,13 +136,14 @@ class Descent {
   }
 
   void admit() {
-    arrivals_.admit(active_, gram_, workers_);
+    arrivals_.admit(active_, gram_.uncached(), workers_);
     welcome(arrivals_.batch());
   }
 
   // Shrinks, selects, solves the block and updates the scores. False if that is getting nowhere.
   bool take_round(std::int64_t& steps, std::optional<double> stage_goal = {}) {
     if (options_.shrinking && shrink()) scan();
+    if (gram_.traits().worth_caching) forecast_support();
     const std::vector<Index> working_set = selector_.choose(extremes_);
     if (!stage_goal) selector_.count_cost();
 
@@ -163,6 +160,16 @@ class Descent {
     scan();
     return !solved.needs_float64 && !solved.positions.empty() &&
            !watch_.stalled(gap, gain, solved.steps);
+  }
+
+  // Once a fair part of the variables have moved, the violators among the rest show how many will.
+  // A cache may then take one long step, which could overrun a deadline.
+  void forecast_support() {
+    if (options_.has_deadline() || !active_.is_complete() ||
+        count_support(iterate_.a) * kRowsPerForecastSupport < problem_.size())
+      return;
+    const auto violators = static_cast<double>(active_.count_violators_at_zero(extremes_));
+    gram_.expect_new_sources(kMovingShare * violators, workers_);
   }
 
   bool shrink() { return active_.shrink(extremes_, gram_.traits().most_cheap_targets); }
@@ -213,9 +220,7 @@ class Descent {
 
   // Whether bringing every score up to date would overrun the deadline noticeably.
   bool is_too_late_to_finish() const {
-    const auto is_support = [](double a) { return a != 0; };
-    const auto support = std::max(std::ranges::count_if(iterate_.a, is_support),
-                                  std::ranges::count_if(start_, is_support));
+    const std::size_t support = std::max(count_support(iterate_.a), count_support(start_));
     const double values = static_cast<double>(problem_.size()) * static_cast<double>(support);
     return values * gram_.traits().nanoseconds_per_value * 1e-9 > options_.grace_seconds;
   }
@@ -229,8 +234,12 @@ class Descent {
   }
 
   bool arrives_gradually() const {
-    return is_cold_ && options_.shrinking && gram_.traits().most_cheap_targets >= problem_.size() &&
-           (!gram_.traits().worth_caching || problem_.size() > kMostRowsCachedWhole);
+    if (!is_cold_ || !options_.shrinking || gram_.traits().most_cheap_targets < problem_.size())
+      return false;
+    // With a cache, repeated moves are cheap. What is costly is a large start that is mostly wrong.
+    return !gram_.traits().worth_caching ||
+           (problem_.size() > kMostRowsCachedWhole && !problem_.shares_rows &&
+            count_support(start_) > kLargestCheapStart);
   }
 
   // A little below the tolerance, so that the float64 check is likely to pass, but not below what
@@ -262,7 +271,7 @@ class Descent {
       gain += changes[i] * active_.score(positions[i]) / 2 -
               problem_.epsilon * (std::abs(values[i]) - std::abs(before));
     }
-    active_.move(positions, values, gram_, workers_);
+    active_.move(positions, values, is_staging_ ? gram_.uncached() : gram_, workers_);
     gain += sum_of(positions.size(),
                    [&](std::size_t i) { return changes[i] * active_.score(positions[i]) / 2; });
     const double distance =
@@ -279,6 +288,7 @@ class Descent {
   std::vector<double> start_;
   RoundingLedger<T> ledger_;
   Arrivals arrivals_;
+  bool is_staging_ = arrivals_.waiting() > 0;
   ActiveSet active_;
   Selector selector_;
   BlockSolver<T> block_;

@@ -35,6 +35,10 @@ struct SolverOptions {
   std::size_t cache_bytes = 0;
   std::atomic<double>* current_gap = nullptr;  // for a progress display, in the problem's unit
 
+  bool has_deadline() const { return deadline != std::chrono::steady_clock::time_point::max(); }
+  // Then no whole kernel matrix should be computed.
+  bool allows_no_step() const { return limit_reached(0).has_value(); }
+
   std::optional<Stop> limit_reached(std::int64_t steps) const {
     if (steps >= max_steps) return Stop::step_limit;
     if (std::chrono::steady_clock::now() > deadline) return Stop::time_limit;

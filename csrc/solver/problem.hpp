@@ -92,6 +92,10 @@ struct Problem {
   bool is_free(std::size_t v, double a) const { return rise_offset(v, a) == fall_offset(v, a); }
 };
 
+inline std::size_t count_support(std::span<const double> a) {
+  return a.size() - std::ranges::count(a, 0.0);
+}
+
 // A point with its scores. It outlives a solve, so the next can start from it at little cost.
 struct Iterate {
   explicit Iterate(const Problem& problem)

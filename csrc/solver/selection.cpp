@@ -29,6 +29,12 @@ std::size_t fresh_if_costly(std::size_t variables) {
   return std::clamp(round_up(variables / 24, 64), kFresh / 2, 2 * kFresh);
 }
 
+// Sampled violators often end at zero, which wastes more the more their rows cost.
+std::size_t sampled(std::size_t violators, Selector::Source source) {
+  if (source == Selector::Source::table) return 0;
+  return source == Selector::Source::cache ? violators / 2 : violators * 3 / 4;
+}
+
 }  // namespace
 
 Selector::Selector(const Problem& problem, const ActiveSet& active, std::size_t value_bytes,
@@ -37,12 +43,12 @@ Selector::Selector(const Problem& problem, const ActiveSet& active, std::size_t 
       active_(active),
       value_bytes_(value_bytes),
       fresh_(source == Source::cache ? fresh_if_costly(problem.size()) : kFresh / 2),
-      samples_(source == Source::computed),
+      source_(source),
       most_kept_(kFewestKept),
       is_chosen_(problem.size()) {}
 
 Extremes Selector::scan(Workers& workers) {
-  if (samples_) fresh_ = fresh_if_cheap(active_.size());
+  if (source_ == Source::computed) fresh_ = fresh_if_cheap(active_.size());
   Extremes extremes;
   for (std::size_t group = 0; group < problem_.groups(); ++group) {
     const simd::Scores scores = active_.scores(group);
@@ -152,7 +158,7 @@ void Selector::take_violators(std::size_t group, const Extreme& extreme, std::si
   const double level = count > 0 ? sum / count : extreme.level();
 
   const std::size_t each_side = fresh_ / (2 * problem_.groups());
-  const std::size_t wanted = samples_ ? each_side * 3 / 4 : 0;
+  const std::size_t wanted = sampled(each_side, source_);
   const auto [risers, fallers] = take_sample(group, level, wanted);
   const simd::Buckets& buckets = buckets_[group];
   const double least = kCandidateShare * extreme.gap();

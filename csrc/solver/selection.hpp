@@ -54,7 +54,7 @@ class Selector {
   const ActiveSet& active_;
   std::size_t value_bytes_;
   std::size_t fresh_;
-  bool samples_;  // only if rows are computed: sampled violators often end at zero
+  Source source_;
   std::size_t most_kept_;
   bool took_all_ = false;
   double block_values_ = 0;  // in the working sets that were counted

@@ -39,7 +39,7 @@ class Solver {
         options_(options),
         workspace_(workspace),
         workers_(workers),
-        tables_(is_too_late() ? nullptr : tables) {}
+        tables_(options.allows_no_step() ? nullptr : tables) {}
 
   // Moves the iterate to the feasible point `start`, or any if that is empty, and from there to the
   // optimum.
@@ -50,8 +50,6 @@ class Solver {
   bool keeps_values() const { return !std::holds_alternative<std::monostate>(cache_); }
 
  private:
-  // A solve that will take no step should not compute a whole matrix.
-  bool is_too_late() const { return options_.limit_reached(0).has_value(); }
   bool suits_held_gram(const Problem& problem) const;
   template <class T, class Source>
   Gram<T>& held(Source& source, const Problem& problem);

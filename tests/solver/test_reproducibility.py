@@ -4,13 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
+from sklearn.metrics.pairwise import rbf_kernel
 
 from oracles import assert_certified, make_problem
-from widemargin import _native
 from widemargin.core import Parameters, Trainer
 from widemargin.core.parameters import KINDS
 
@@ -29,7 +27,7 @@ def wide_problem(kind, n_rows=2500, n_classes=2):
 def assert_reproducible(X, y, parameters):
     first = Trainer(X, y, replace(parameters, n_jobs=1)).fit()
     assert first.report.converged
-    for n_jobs, cache_size in [(2, 200), (3, 2), (1, 1e-3)]:
+    for n_jobs, cache_size in [(2, 200), (2, 6), (3, 1), (1, 1e-3)]:
         again = Trainer(X, y, replace(parameters, n_jobs=n_jobs, cache_size=cache_size)).fit()
         assert bits(again) == bits(first), f"n_jobs={n_jobs}, cache_size={cache_size}"
     return first
@@ -56,8 +54,16 @@ def test_batches_that_are_prepared_beside_the_descent(kind):
     assert_reproducible(*make_problem(kind, 9000, 4), Parameters(kind, nu=0.4))
 
 
-def test_batches_that_arrive_through_the_cache():
-    assert_reproducible(*wide_problem("one_class", 17000), Parameters("one_class", nu=0.03))
+def test_batches_that_arrive_before_the_cache_is_used():
+    assert_reproducible(*wide_problem("one_class", 12500), Parameters("one_class", nu=0.125))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_so_many_support_vectors_that_the_cache_takes_the_whole_matrix(kind):
+    X, y = make_problem(kind, 1500, 120, noise=3)
+    model = assert_reproducible(X, y, Parameters(kind))
+    assert len(model.support) > 700
+    assert_certified(model, rbf_kernel(X, gamma=model.kernel.gamma), y)
 
 
 def test_several_classes():
@@ -88,20 +94,7 @@ def test_a_tiny_cache_and_shrinking_leave_the_optimum_alone():
     X, y = wide_problem("c_svc")
     parameters = Parameters(C=10, tol=1e-6, cache_size=0.1)
     shrunk, whole = (Trainer(X, y, replace(parameters, shrinking=s)).fit() for s in (True, False))
-    norms = (X * X).sum(axis=1)
-    K = np.exp(-shrunk.kernel.gamma * (norms[:, None] + norms - 2 * X @ X.T))
+    K = rbf_kernel(X, gamma=shrunk.kernel.gamma)
     assert_certified(shrunk, K, y)
     assert_certified(whole, K, y)
     assert_allclose(shrunk.report.objectives, whole.report.objectives, rtol=1e-8)
-
-
-@given(st.integers(1, 8), st.lists(st.integers(0, 12), min_size=20, max_size=200))
-def test_the_cache_evicts_as_a_naive_lru_does(capacity, keys):
-    oldest_first, holders = [], {}
-    for key, (found, slot) in zip(keys, _native.replay_lru(capacity, keys), strict=True):
-        assert found == (key in oldest_first)
-        oldest_first = [*(other for other in oldest_first if other != key), key][-capacity:]
-        assert not found or holders[slot] == key
-        assert 0 <= slot < capacity
-        holders[slot] = key
-        assert sorted(holders.values()) == sorted(oldest_first)
