@@ -42,4 +42,10 @@ static inline void add_product_exactly(double x, double y, double& sum, double& 
   add_exactly(product, sum, lost);
 }
 
+// x · 0 is NaN exactly when x is not finite.
+template <class T>
+bool are_finite(const T* values, std::size_t count) {
+  return sum_of(count, [=](std::size_t k) { return values[k] * 0.0; }) == 0;
+}
+
 }  // namespace widemargin

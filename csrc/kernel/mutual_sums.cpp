@@ -25,7 +25,7 @@ void add_mutual_sums(Gram<double>& gram, Indices rows, std::span<const double> w
       simd::typed_loops<double>().combine_rows(
           {tile.data(), &weights[top], height, nullptr, 0, kSide}, sums + left);
       for (std::size_t r = 0; r < height; ++r) {
-        sums[top + r] += simd::loops().dot(tile[r], &weights[left], kSide);
+        sums[top + r] += simd::dot(tile[r], &weights[left], kSide);
       }
     }
     gram.square(band(top), storage.data(), stride, workers);

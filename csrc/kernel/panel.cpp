@@ -165,8 +165,7 @@ void Panel<T>::add_sums(const simd::Formula<T>& formula, const simd::Rows<T>& ro
         loops.kernel_values(formula, slice(rows, r, r + 1), panel, values.data(), lanes_);
         far_.mend(formula, rows, r, values.data());
         for (std::size_t o = 0; o < outputs_; ++o) {
-          sums[r * stride + places[o]] +=
-              simd::loops().dot(values.data(), &weights_[o * lanes_], count_);
+          sums[r * stride + places[o]] += simd::dot(values.data(), &weights_[o * lanes_], count_);
         }
       }
     }

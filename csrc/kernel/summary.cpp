@@ -58,10 +58,7 @@ bool all_finite(const Matrix& data, Workers& workers) {
   std::atomic<bool> finite = true;
   const auto check = [&](const auto* values) {
     workers.for_ranges(data.stored(), 1, 0.3, [&](std::size_t begin, std::size_t end) {
-      // x · 0 is NaN exactly when x is not finite.
-      if (sum_of(end - begin, [&](std::size_t k) { return values[begin + k] * 0.0; }) != 0) {
-        finite = false;
-      }
+      if (!are_finite(values + begin, end - begin)) finite = false;
     });
   };
   data.is_float32 ? check(static_cast<const float*>(data.values))

@@ -166,20 +166,6 @@ void add_row(const CentredRow<T>& row, double weight, double* __restrict w,
   });
 }
 
-inline double dot(const double* x, const double* y, std::size_t size) {
-  constexpr std::size_t N = kLanes<double>;
-  Vector<double> even(0);
-  Vector<double> odd(0);
-  std::size_t i = 0;
-  for (; i + 2 * N <= size; i += 2 * N) {
-    even = xsimd::fma(load(x + i), load(y + i), even);
-    odd = xsimd::fma(load(x + i + N), load(y + i + N), odd);
-  }
-  double rest = 0;
-  for (; i < size; ++i) rest += x[i] * y[i];
-  return xsimd::reduce_add(even + odd) + rest;
-}
-
 inline void eliminate(const Elimination& job) {
   constexpr std::size_t kDepth = 64;  // rows k at a time, whose part of a tile's columns fits L1
   constexpr std::size_t N = kLanes<double>;

@@ -22,4 +22,8 @@ const TypedLoops<T>& typed_loops() {
   }
 }
 
+inline double dot(const double* x, const double* y, std::size_t size) {
+  return loops().float64.row_dot({x, nullptr, size}, y);
+}
+
 }  // namespace widemargin::simd

@@ -195,7 +195,6 @@ struct Loops {
   // returns their number.
   std::size_t (*list_violators)(const Scores&, double above, double below, std::size_t begin,
                                 std::size_t end, std::int32_t* positions);
-  double (*dot)(const double* x, const double* y, std::size_t size);
   void (*eliminate)(const Elimination&);
   // dots[r] is the product of x with each of kTileRows rows; `size` is a multiple of kLineDoubles.
   void (*tile_dots)(const double* rows, std::size_t stride, const double* x, std::size_t size,

@@ -5,6 +5,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "base/sum.hpp"
 #include "svm/pairs.hpp"
 
 namespace widemargin {
@@ -22,10 +23,7 @@ template <class T>
 constexpr bool kBoundsErrors = std::is_same_v<T, float>;
 
 bool is_finite_row(const Matrix& data, Index i) {
-  return data.visit_row(i, [](auto row) {
-    return std::all_of(row.values, row.values + row.size,
-                       [](double x) { return std::isfinite(x); });
-  });
+  return data.visit_row(i, [](auto row) { return are_finite(row.values, row.size); });
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ inline void decide_from_values(const ModelView& model, const Matrix& values, Ind
       std::ranges::copy(model.intercepts, sums);
       for (std::size_t owner = 0, first = 0; first < count; first += model.support_sizes[owner++]) {
         for (std::size_t o = 0; o < outputs; ++o) {
-          sums[pair_served(owner, o, model.classes)] += simd::loops().dot(
+          sums[pair_served(owner, o, model.classes)] += simd::dot(
               &picked[first], &model.coefficients[o * count + first], model.support_sizes[owner]);
         }
       }

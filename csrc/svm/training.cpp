@@ -81,7 +81,7 @@ class Training {
     if (const std::size_t most_rows = kernel_.most_rows_in_class_table();
         job_.classes > 2 && most_rows > 0) {
       const bool pays = solve_trials(take_trials(tasks, members_, most_rows)).favour_tables();
-      const auto is_too_late = [&] { return options_.limit_reached(0).has_value(); };
+      const auto is_too_late = [&] { return options_.allows_no_step(); };
       tables_.emplace(kernel_.exact(), members_,
                       pays ? most_rows : std::min(most_rows, kSmallClass), is_too_late, workers_);
     }

@@ -85,8 +85,7 @@ class Scaling:
         rest = ~in_table
         data = np.insert(table, cells[rest], values[rest])
         indices = np.tile(self.columns[self.filled], n_rows)
-        columns = self.columns[slots]
-        indices = np.insert(indices, cells[rest], columns[rest])
+        indices = np.insert(indices, cells[rest], self.columns.take(slots[rest]))
         bounds = np.arange(n_rows + 1)
         indptr = bounds * len(self.filled) + np.searchsorted(rows[rest], bounds)
 
