@@ -15,7 +15,7 @@ ClassTables::ClassTables(Gram<double>& source, std::span<const std::vector<Index
       strides_(members.size()),
       class_of_row_(traits_.rows),
       place_of_row_(traits_.rows) {
-  traits_.worth_caching = false;
+  traits_.caching = Caching::never;
   traits_.nanoseconds_per_value = kReadNanoseconds;
   std::vector<std::size_t> offsets(members.size() + 1);
   for (std::size_t c = 0; c < members.size(); ++c) {

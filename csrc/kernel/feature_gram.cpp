@@ -11,13 +11,20 @@ namespace {
 
 // Panels are packed this much at a time, which bounds the memory whatever the number of rows.
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20;
-// Writing a value to the cache and reading it back takes about this long.
-constexpr double kCacheNanoseconds = 0.8;
 // Streamed rows are shared out in whole tiles and, where transposing their values is a noticeable
 // part of the work, in whole squares.
 constexpr std::size_t kTileGrain = 12;
 constexpr std::size_t kSquareGrain = 48;
 constexpr double kDwarfsTransposing = 20;  // nanoseconds for a value
+
+// The limits were found by timing. Costs are those of dense rows in 16 lanes; sparse rows, which
+// wait for memory, and narrower vectors take longer, while reading a stored value does not.
+Caching caching_for(const Encoding& encoding) {
+  const double nanoseconds = encoding.nanoseconds_per_value<float>();
+  if (nanoseconds > 0.8) return Caching::always;
+  const bool is_slower = encoding.is_sparse() || simd::typed_loops<float>().vector_lanes < 16;
+  return nanoseconds > 0.55 && is_slower ? Caching::middle_sizes : Caching::never;
+}
 
 }  // namespace
 
@@ -40,7 +47,7 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
   // tanh is at most 1, and flat wherever its argument is large.
   if (encoding.kernel().type == KernelType::sigmoid) traits_.largest_magnitude = 1;
   traits_.nanoseconds_per_value = encoding.nanoseconds_per_value<T>();
-  traits_.worth_caching = encoding.nanoseconds_per_value<float>() > kCacheNanoseconds;
+  traits_.caching = caching_for(encoding);
   traits_.is_symmetric = true;
 
   std::vector<double> norms(n);

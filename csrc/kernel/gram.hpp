@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <span>
 #include <vector>
@@ -23,6 +24,9 @@ std::vector<T*> row_starts(T* matrix, std::size_t rows, std::size_t stride) {
 constexpr std::size_t padded_stride(std::size_t length) {
   return round_up(length, simd::kBlockStep) | simd::kBlockStep;
 }
+
+// For which problems reading a row again is quicker than computing it.
+enum class Caching : std::uint8_t { never, middle_sizes, always };
 
 // The kernel matrix K of the training rows, in precision T. It is asked for blocks, never for
 // single values, and a value's bits do not depend on the block that it comes in. Several threads
@@ -67,12 +71,18 @@ class Gram {
     double typical_error = kRoundoff<T>;
     double largest_magnitude = kInfinity;
     double nanoseconds_per_value = 1;
-    bool worth_caching = false;
+    Caching caching = Caching::never;
     // To the last bit. Given kernels may be off by their rounding, and steps that were chosen on a
     // mirrored half would not agree with the scores.
     bool is_symmetric = false;
     // Sums for more targets than this take about as long as sums for every row.
     std::size_t most_cheap_targets = std::numeric_limits<std::size_t>::max();
+
+    // In the middle range the rows are too many to hold whole, and few enough to be read quickly.
+    bool worth_caching(std::size_t problem_rows) const {
+      return caching == Caching::always ||
+             (caching == Caching::middle_sizes && problem_rows > 512 && problem_rows <= 6000);
+    }
   };
   virtual const Traits& traits() const = 0;
 };

@@ -12,7 +12,7 @@ LinearGram::LinearGram(const Matrix& data, const Encoding& encoding, Workers& wo
     densified_.assign_all(data, encoding, workers);
     rows_ = LinearRows(densified_.matrix(), {});
   }
-  editable_traits().worth_caching = false;
+  editable_traits().caching = Caching::never;
 }
 
 void LinearGram::add_sums(Indices sources, std::span<const double> weights, Indices targets,
@@ -40,7 +40,7 @@ FastLinearGram::FastLinearGram(Gram<double>& exact, const Matrix& data, const En
   traits.size = exact.traits().size;
   traits.error = exact.traits().error;
   traits.sum_error = exact.traits().sum_error;
-  traits.worth_caching = false;
+  traits.caching = Caching::never;
 }
 
 }  // namespace widemargin

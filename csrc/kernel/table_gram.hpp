@@ -20,7 +20,7 @@ class TableGram : public Gram<T> {
       : values_(values), stride_(stride), traits_(std::move(traits)), blocks_(blocks) {
     traits_.sum_error = kRoundoff<double>;
     traits_.most_cheap_targets = traits_.rows / kValuesPerPick;
-    traits_.worth_caching = false;
+    traits_.caching = Caching::never;
   }
 
   void block(Indices rows, Indices columns, T* const* out, Workers& workers) override {

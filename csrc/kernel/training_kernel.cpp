@@ -29,7 +29,7 @@ class CallbackGram : public Gram<double> {
       : callback_(std::move(callback)),
         block_values_(std::min(kBlockValues, cache_bytes / sizeof(double))),
         traits_(given_kernel_traits(diagonal.size(), [&](std::size_t i) { return diagonal[i]; })) {
-    traits_.worth_caching = true;
+    traits_.caching = Caching::always;
   }
 
   void block(Indices rows, Indices columns, double* const* out, Workers& workers) override {
@@ -156,7 +156,7 @@ std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
     traits.error[i] = exact_->traits().error[i] + 1.01 * kRoundoff<float> * traits.size[i];
   }
   traits.typical_error = kRoundoff<float> / 2 + exact_->traits().typical_error;
-  Gram<float>* const blocks = traits.worth_caching ? nullptr : fast_.get();
+  Gram<float>* const blocks = traits.caching == Caching::always ? nullptr : fast_.get();
   tabulated_ =
       std::make_unique<TableGram<float, float>>(table_.data(), stride, std::move(traits), blocks);
   return n * stride * sizeof(float);

@@ -43,7 +43,9 @@ class TrainingKernel {
   bool is_held_whole() const { return exact_table_ != nullptr; }
   // Whether its values come from the features, each time that they are asked for.
   bool computes_values() const { return encoding_ && !linear() && !tabulated_ && !exact_table_; }
-  bool uses_cache() const { return !tabulated_ && exact().traits().worth_caching; }
+  bool uses_cache(std::size_t problem_rows) const {
+    return !tabulated_ && exact().traits().worth_caching(problem_rows);
+  }
   // See find_twins; empty if the whole matrix is given or held.
   Indices twins() const { return twins_; }
   // Whether blocks may be asked for only by the thread that made the call.

@@ -168,7 +168,8 @@ Certificate certify(const Problem& problem, Iterate& iterate, Gram<double>& exac
     const double clearance = std::min(extreme.rise - rise, fall - extreme.fall) / kReach;
     return !(iterate.doubt[v] <= std::max(kNegligibleShare * result.target, clearance));
   };
-  const bool shares_values = exact.traits().is_symmetric && exact.traits().worth_caching &&
+  const bool shares_values = exact.traits().is_symmetric &&
+                             exact.traits().caching != Caching::never &&
                              result.noise < kNegligibleShare * result.target;
   while (true) {
     const std::vector<Index> doubtful = indices_where(problem.size(), is_doubtful);

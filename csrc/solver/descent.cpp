@@ -143,7 +143,7 @@ class Descent {
   // Shrinks, selects, solves the block and updates the scores. False if that is getting nowhere.
   bool take_round(std::int64_t& steps, std::optional<double> stage_goal = {}) {
     if (options_.shrinking && shrink()) scan();
-    if (gram_.traits().worth_caching) forecast_support();
+    if (is_cached()) forecast_support();
     const std::vector<Index> working_set = selector_.choose(extremes_);
     if (!stage_goal) selector_.count_cost();
 
@@ -225,11 +225,12 @@ class Descent {
     return values * gram_.traits().nanoseconds_per_value * 1e-9 > options_.grace_seconds;
   }
 
+  bool is_cached() const { return gram_.traits().worth_caching(problem_.size()); }
+
   Selector::Source source() const {
-    const auto& traits = gram_.traits();
-    if (traits.worth_caching) return Selector::Source::cache;
+    if (is_cached()) return Selector::Source::cache;
     const bool reads_whole_rows =
-        problem_.size() > std::max(traits.most_cheap_targets, 2 * kFewestToShrink);
+        problem_.size() > std::max(gram_.traits().most_cheap_targets, 2 * kFewestToShrink);
     return reads_whole_rows ? Selector::Source::table : Selector::Source::computed;
   }
 
@@ -237,9 +238,8 @@ class Descent {
     if (!is_cold_ || !options_.shrinking || gram_.traits().most_cheap_targets < problem_.size())
       return false;
     // With a cache, repeated moves are cheap. What is costly is a large start that is mostly wrong.
-    return !gram_.traits().worth_caching ||
-           (problem_.size() > kMostRowsCachedWhole && !problem_.shares_rows &&
-            count_support(start_) > kLargestCheapStart);
+    return !is_cached() || (problem_.size() > kMostRowsCachedWhole && !problem_.shares_rows &&
+                            count_support(start_) > kLargestCheapStart);
   }
 
   // A little below the tolerance, so that the float64 check is likely to pass, but not below what

@@ -29,7 +29,7 @@ template <class T>
 Gram<T>& Solver::with_cache(Gram<T>& gram, const Problem& problem) {
   if (tables_) return gram;
   if (suits_held_gram(problem) && !options_.allows_no_step()) return held<T>(gram, problem);
-  if (!gram.traits().worth_caching || problem.size() <= kSmallProblem) return gram;
+  if (!gram.traits().worth_caching(problem.size()) || problem.size() <= kSmallProblem) return gram;
   if (auto* cache = std::get_if<CachedGram<T>>(&cache_)) return *cache;
   return cache_.emplace<CachedGram<T>>(gram, problem.size(), workspace_.cache,
                                        options_.cache_bytes);

@@ -119,7 +119,7 @@ class Training {
     const std::size_t most = std::min(workers_.threads(), tasks.size());
     lanes_ = plan_lanes({most, tasks.front().rows, tasks[std::min(most, tasks.size() - 1)].rows,
                          extra_bytes(tasks)},
-                        kernel_.uses_cache(), cache_bytes_);
+                        kernel_.uses_cache(tasks.front().rows), cache_bytes_);
     options_.cache_bytes = lanes_.cache_bytes;
     double nanoseconds = 0;
     for (const Task& task : tasks) nanoseconds += 500 * static_cast<double>(task.rows);
@@ -289,7 +289,7 @@ class Training {
       }
     };
     const auto folds = static_cast<std::size_t>(std::ranges::max(job_.folds)) + 1;
-    if (kernel_.uses_cache() || solver.keeps_values() ||
+    if (kernel_.uses_cache(task.rows) || solver.keeps_values() ||
         !lanes_.have_room_for(1 + std::min(folds, workers_.threads()), task.rows)) {
       for (std::size_t fold = 0; fold < folds; ++fold) run_fold(fold, solver);
       return;

@@ -174,7 +174,7 @@ void check_cache() {
   const auto check_with = [&](std::size_t bytes) {
     Recomputed(data, kRbf, fit(gram, job, workers, bytes)[0]).expect_optimal({});
   };
-  expect(gram.uses_cache(), "wide rows to be cached");
+  expect(gram.uses_cache(data.height), "wide rows to be cached");
   check_with(kAmpleCache);
   check_with(100'000);
   expect(gram.tabulate(kAmpleCache, workers) > 0, "a table");
