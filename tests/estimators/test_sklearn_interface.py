@@ -68,6 +68,8 @@ def test_fitted_attributes_match_scikit_learn(cls, first_row, container, iris):
             assert np.shape(mine) == np.shape(expected), name
             if sp.issparse(mine):
                 mine, expected = mine.toarray(), expected.toarray()
+            if name == "n_support_" and len(expected) == 1:
+                expected = [len(theirs.support_)]  # its sparse fits leave this one uninitialised
             if name != "n_iter_":
                 assert_allclose(mine, expected, rtol=0.02, atol=0.02, err_msg=name)
     assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-3)
