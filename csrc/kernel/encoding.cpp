@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <numbers>
 #include <type_traits>
 #include <utility>
@@ -78,6 +79,16 @@ Survey survey_from(std::vector<double> centre, const Matrix& data, bool l1) {
   return {std::move(centre), data.is_sparse() ? data.stored_per_row() : share * entries, norm};
 }
 
+// In how many columns two rows both differ from the centre, on average.
+double shared_columns(const Matrix& data, std::span<const double> centre) {
+  std::vector<std::uint16_t> users(data.width);
+  double pairs = 0;
+  const auto count = static_cast<double>(for_each_sampled(data, [&](double x, std::size_t column) {
+    if (x != (centre.empty() ? 0 : centre[column])) pairs += users[column]++;
+  }));
+  return count > 1 ? 2 * pairs / (count * (count - 1)) : kInfinity;
+}
+
 std::vector<double> column_means(const Matrix& data) {
   std::vector<double> means(data.width);
   // A power of two, so that the sum cannot overflow.
@@ -128,6 +139,8 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
     if (sparse_) chosen = std::move(usual);
   }
   entries_per_row_ = sparse_ ? chosen.entries : width;
+  if (sparse_ && role != Role::weights && chosen.entries > 0)
+    overlap_ = shared_columns(data, chosen.centre) / chosen.entries;
   centre_ = std::move(chosen.centre);
   typical_norm_ = kernel_.gamma * chosen.norm;
   by_norms_ = kernel.uses_distance() &&

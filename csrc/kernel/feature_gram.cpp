@@ -11,6 +11,7 @@ namespace {
 
 // Panels are packed this much at a time, which bounds the memory whatever the number of rows.
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20;
+constexpr std::size_t kTileBytes = 768 << 10;  // of values that wait to be transposed
 // Streamed rows are shared out in whole tiles and, where transposing their values is a noticeable
 // part of the work, in whole squares.
 constexpr std::size_t kTileGrain = 12;
@@ -42,7 +43,7 @@ FeatureGram<T>::FeatureGram(const Matrix& data, const Encoding& encoding, Worker
   traits_.rows = n;
   traits_.size.resize(n);
   traits_.error.resize(n);
-  traits_.sum_error = simd::kSumRoundings * kRoundoff<T>;
+  traits_.sum_error = Panel<T>::sum_error(encoding);
   traits_.typical_error = encoding.typical_roundings<T>() * kRoundoff<T>;
   // tanh is at most 1, and flat wherever its argument is large.
   if (encoding.kernel().type == KernelType::sigmoid) traits_.largest_magnitude = 1;
@@ -127,9 +128,14 @@ void FeatureGram<T>::block(Indices rows, Indices columns, T* const* out, Workers
   sweep(rows, nullptr, columns, workers,
         [&](const Panel<T>& panel, std::size_t row, const simd::Rows<T>& pass, std::size_t column) {
           thread_local Buffer<T> tile;
-          panel.values(formula_, pass, tile.reserve(pass.count * panel.lanes()), panel.lanes());
-          simd::typed_loops<T>().transpose(tile.data(), panel.lanes(), pass.count, panel.count(),
-                                           out + row, column);
+          const std::size_t height =
+              round_down(kTileBytes / sizeof(T) / panel.lanes(), kSquareGrain);
+          for (std::size_t top = 0; top < pass.count; top += height) {
+            const simd::Rows<T> part = slice(pass, top, std::min(pass.count, top + height));
+            panel.values(formula_, part, tile.reserve(part.count * panel.lanes()), panel.lanes());
+            simd::typed_loops<T>().transpose(tile.data(), panel.lanes(), part.count, panel.count(),
+                                             out + row, column + top);
+          }
         });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "kernel/points.hpp"
 #include "simd/dispatch.hpp"
@@ -12,29 +13,23 @@ namespace {
 
 constexpr std::size_t kPanelBytes = 20 << 10;  // leaves room in a 32 KB L1 cache
 constexpr std::size_t kPassBytes = 256 << 10;  // leaves room in a 512 KB L2 cache
+// Each entry of a row costs a look-up in each listed panel, so those are large.
+constexpr double kListedEntries = 2.5e5;
+constexpr double kSlightOverlap = 0.04;
+constexpr double kModestOverlap = 0.15;
+constexpr std::size_t kFewestListedRows = 16;
 
-// This thread's map from columns to slots, all zero between uses. Panels list their columns and
-// borrow the map, so their own size follows their non-zeros and not the matrix's width.
-class SlotMap {
- public:
-  SlotMap(std::size_t width, const std::vector<Index>& columns) : columns_(columns) {
-    thread_local std::vector<Index> slots;
-    if (slots.size() < width) slots.resize(width);
-    slots_ = slots.data();
-    for (std::size_t s = 0; s < columns.size(); ++s) slots_[columns[s]] = static_cast<Index>(s + 1);
-  }
-  ~SlotMap() {
-    for (const Index column : columns_) slots_[column] = 0;
-  }
-  SlotMap(const SlotMap&) = delete;
-  SlotMap& operator=(const SlotMap&) = delete;
+// Whether full panels are listed. That pays sooner where slots would not fit the L2 cache. The
+// limits were found by timing.
+bool is_scattered(const Encoding& encoding) {
+  return encoding.overlap() < (encoding.width() > 1500 ? kModestOverlap : kSlightOverlap);
+}
 
-  Index* slots() const { return slots_; }
-
- private:
-  const std::vector<Index>& columns_;
-  Index* slots_;
-};
+template <class T>
+bool is_listed(const Encoding& encoding, std::size_t rows) {
+  return rows > simd::kPanelVectors * simd::typed_loops<T>().vector_lanes ||
+         (rows >= kFewestListedRows && encoding.overlap() < kSlightOverlap);
+}
 
 // float32 has its error bounds instead.
 template <class T>
@@ -45,16 +40,30 @@ constexpr bool kMendsFarRows = std::is_same_v<T, double>;
 template <class T>
 std::size_t Panel<T>::capacity(const Encoding& encoding) {
   const auto& loops = simd::typed_loops<T>();
+  if (is_scattered(encoding)) {
+    constexpr std::size_t kStep = 64;
+    const auto rows = static_cast<std::size_t>(kListedEntries / (encoding.entries_per_row() + 1));
+    return std::clamp(round_down(rows, kStep), kStep, simd::kListedLanes);
+  }
   const std::size_t tile = encoding.is_sparse() ? loops.sparse_tile_lanes : loops.dense_tile_lanes;
   const std::size_t tiles = kPanelBytes / (tile * encoding.width() * sizeof(T));
   return std::clamp(tiles * tile, tile, simd::kPanelVectors * loops.vector_lanes);
+}
+
+// One rounding for the weight, one for each vector, and those of the lanes' tree.
+template <class T>
+double Panel<T>::sum_error(const Encoding& encoding) {
+  const std::size_t vectors = capacity(encoding) / simd::typed_loops<T>().vector_lanes;
+  return static_cast<double>(1 + vectors + 4) * kRoundoff<T>;
 }
 
 template <class T>
 std::size_t Panel<T>::bytes(const Encoding& encoding) {
   const std::size_t lanes = capacity(encoding);
   const auto entries = static_cast<std::size_t>(encoding.entries_per_row() + 1) * lanes;
-  return (std::min(encoding.width(), entries) + 2) * lanes * sizeof(T);
+  const std::size_t columns = std::min(encoding.width(), entries);
+  if (!is_scattered(encoding)) return (columns + 2) * lanes * sizeof(T);
+  return (columns + entries / simd::kGroupValues) * sizeof(simd::ValueGroup<T>);
 }
 
 template <class T>
@@ -77,7 +86,8 @@ void Panel<T>::pack(const simd::Rows<T>& rows, const Encoding& encoding) {
   std::fill_n(norms_.reserve(lanes_), lanes_, T{0});
   for (std::size_t lane = 0; lane < count_; ++lane)
     norms_[lane] = rows.norms[row_number(rows, lane)];
-  if (rows.offsets) return pack_sparse(rows);
+  if (is_listed<T>(encoding, count_)) return layout_.pack_listed(rows, lanes_, values_);
+  if (rows.offsets) return layout_.pack_slots(rows, lanes_, values_);
   // Spare lanes repeat the last row; their weights are zero.
   std::vector<const T*> starts(lanes_);
   for (std::size_t lane = 0; lane < lanes_; ++lane) {
@@ -85,35 +95,6 @@ void Panel<T>::pack(const simd::Rows<T>& rows, const Encoding& encoding) {
   }
   simd::typed_loops<T>().pack(starts.data(), lanes_, rows.width,
                               values_.reserve(rows.width * lanes_));
-}
-
-template <class T>
-void Panel<T>::pack_sparse(const simd::Rows<T>& rows) {
-  std::size_t entries = 0;
-  for (std::size_t lane = 0; lane < count_; ++lane) {
-    const std::int64_t* const bounds = rows.offsets + row_number(rows, lane);
-    entries += bounds[1] - bounds[0];
-    __builtin_prefetch(rows.columns + bounds[0]);
-    __builtin_prefetch(rows.values + bounds[0]);
-  }
-  const std::size_t lanes = lanes_;
-  T* const values = values_.reserve((std::min(entries, rows.width) + 1) * lanes);
-  std::fill_n(values, lanes, T{0});
-  columns_.clear();
-  const SlotMap map(rows.width, columns_);
-  Index* const slots = map.slots();
-  for (std::size_t lane = 0; lane < count_; ++lane) {
-    const std::int64_t* const bounds = rows.offsets + row_number(rows, lane);
-    for (std::int64_t k = bounds[0]; k < bounds[1]; ++k) {
-      Index& slot = slots[rows.columns[k]];
-      if (slot == 0) {
-        columns_.push_back(rows.columns[k]);
-        slot = static_cast<Index>(columns_.size());
-        std::fill_n(values + slot * lanes, lanes, T{0});
-      }
-      values[slot * lanes + lane] = rows.values[k];
-    }
-  }
 }
 
 template <class T>
@@ -130,8 +111,9 @@ template <class Use>
 void Panel<T>::with_view(const simd::Rows<T>& rows, Use&& use) const {
   if (!rows.offsets)
     return use(simd::Panel<T>{values_.data(), norms_.data(), nullptr, lanes_, next_});
-  const SlotMap map(rows.width, columns_);
-  use(simd::Panel<T>{values_.data(), norms_.data(), map.slots(), lanes_});
+  const typename SparseLayout<T>::Map map(layout_, rows.width);
+  use(simd::Panel<T>{values_.data(), norms_.data(), map.places(), lanes_, nullptr,
+                     layout_.groups()});
 }
 
 template <class T>

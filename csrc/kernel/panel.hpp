@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
+#include <span>
 
 #include "base/buffer.hpp"
 #include "kernel/encoding.hpp"
 #include "kernel/far_rows.hpp"
+#include "kernel/sparse_layout.hpp"
 #include "simd/loops.hpp"
 
 namespace widemargin {
@@ -15,6 +16,8 @@ template <class T>
 class Panel {
  public:
   static std::size_t capacity(const Encoding& encoding);
+  // A bound on the error that add_sums adds, per unit of weight and of value.
+  static double sum_error(const Encoding& encoding);
   // About how much memory a full panel takes.
   static std::size_t bytes(const Encoding& encoding);
   // Whether it is so many times the size of its sparse rows that fetching it is the main cost.
@@ -45,7 +48,6 @@ class Panel {
  private:
   template <class Use>
   void with_view(const simd::Rows<T>& rows, Use&& use) const;
-  void pack_sparse(const simd::Rows<T>& rows);
 
   std::size_t count_ = 0;
   std::size_t lanes_ = 0;
@@ -53,7 +55,7 @@ class Panel {
   Buffer<T> values_;
   Buffer<T> norms_;
   Buffer<T> weights_;
-  std::vector<Index> columns_;  // of slots 1, 2, … when sparse
+  SparseLayout<T> layout_;
   const T* next_ = nullptr;
   FarRows far_;
 };

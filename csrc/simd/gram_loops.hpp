@@ -138,6 +138,47 @@ void measure_sparse(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
   }
 }
 
+// The same terms in the same order, but only where a listed panel has a value.
+template <Measure M, class T>
+void measure_listed(const Rows<T>& rows, std::size_t row, const Panel<T>& panel, T* sums) {
+  constexpr std::int64_t kStretch = 128;
+  const std::size_t lanes = panel.lanes;
+  for (std::size_t lane = 0; lane < lanes; lane += kLanes<T>)
+    Vector<T>(0).store_aligned(sums + lane);
+  const std::int64_t end = rows.offsets[row + 1];
+  for (std::int64_t begin = rows.offsets[row]; begin < end; begin += kStretch) {
+    // Whether the panel has a column cannot be predicted, so these are picked without a branch.
+    T xs[kStretch];
+    std::int32_t places[kStretch];
+    std::size_t count = 0;
+    for (std::int64_t k = begin; k < lesser(end, begin + kStretch); ++k) {
+      const std::int32_t place = panel.slot_of_column[rows.columns[k]];
+      __builtin_prefetch(panel.groups + (place > 0 ? place : 0));
+      xs[count] = rows.values[k];
+      places[count] = place;
+      count += place != 0;
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      const Vector<T> x(xs[i]);
+      if (places[i] < 0) {
+        const T* y = panel.values + -places[i] * lanes;
+#pragma GCC unroll 4
+        for (std::size_t lane = 0; lane < lanes; lane += kLanes<T>) {
+          add_term<M>(load(sums + lane), x, load(y + lane)).store_aligned(sums + lane);
+        }
+        continue;
+      }
+      for (const ValueGroup<T>* group = panel.groups + places[i];; ++group) {
+        unrolled<kGroupValues>([&](std::size_t j) WIDEMARGIN_INLINE {
+          T& sum = sums[group->lanes[j]];
+          sum = add_term<M>(Vector<T>(sum), x, Vector<T>(group->values[j])).first();
+        });
+        if (group->is_last) break;
+      }
+    }
+  }
+}
+
 template <std::size_t R, class T>
 void measure(Measure kind, const Rows<T>& rows, std::size_t first_row, Slab slab,
              const Panel<T>& panel, Measures<T>* out) {
@@ -208,6 +249,15 @@ XSIMD_INLINE void for_each_tile(const Formula<T>& formula, const Rows<T>& rows,
   const std::size_t slab = rows.offsets ? rows.width : kSlabFeatures;
   with_shape(formula, [&](auto shape) WIDEMARGIN_INLINE {
     std::size_t first = 0;
+    const auto finish_tile = [&](auto height, auto* measures) WIDEMARGIN_INLINE {
+      constexpr std::size_t R = decltype(height)::value;
+      T norms[R];
+      for (std::size_t r = 0; r < R; ++r) norms[r] = rows.norms[row_number(rows, first + r)];
+      finish(height, first, measures, [&](std::size_t r, std::size_t v) WIDEMARGIN_INLINE {
+        return shape(measures[r][v], norms[r], panel.norms + v * kLanes<T>);
+      });
+      first += R;
+    };
     const auto tiles_of = [&](auto height) WIDEMARGIN_INLINE {
       constexpr std::size_t R = decltype(height)::value;
       while (first + R <= rows.count) {
@@ -219,18 +269,20 @@ XSIMD_INLINE void for_each_tile(const Formula<T>& formula, const Rows<T>& rows,
                        {begin, lesser(rows.width, begin + slab)}, panel, buffer + t * R);
           }
         }
-        for (std::size_t t = 0; t < tiles; ++t, first += R) {
-          Measures<T>* const measures = buffer + t * R;
-          T norms[R];
-          for (std::size_t r = 0; r < R; ++r) norms[r] = rows.norms[row_number(rows, first + r)];
-          finish(height, first, measures, [&](std::size_t r, std::size_t v) WIDEMARGIN_INLINE {
-            return shape(measures[r][v], norms[r], panel.norms + v * kLanes<T>);
-          });
-        }
+        for (std::size_t t = 0; t < tiles; ++t) finish_tile(height, buffer + t * R);
       }
     };
+    constexpr std::integral_constant<std::size_t, 1> kOneRow;
+    while (panel.groups && first < rows.count) {
+      Vector<T> line[kListedLanes / kLanes<T>];
+      const auto measure_row = formula.measure == Measure::product
+                                   ? measure_listed<Measure::product, T>
+                                   : measure_listed<Measure::overlap, T>;
+      measure_row(rows, row_number(rows, first), panel, reinterpret_cast<T*>(line));
+      finish_tile(kOneRow, &line);
+    }
     tiles_of(std::integral_constant<std::size_t, kTileRows>());
-    tiles_of(std::integral_constant<std::size_t, 1>());
+    tiles_of(kOneRow);
   });
 }
 
@@ -239,7 +291,7 @@ void kernel_values(const Formula<T>& formula, const Rows<T>& rows, const Panel<T
                    std::size_t stride) {
   const std::size_t vectors = panel.lanes / kLanes<T>;
   for_each_tile(formula, rows, panel,
-                [&](auto height, std::size_t first, Measures<T>*, auto value) WIDEMARGIN_INLINE {
+                [&](auto height, std::size_t first, auto*, auto value) WIDEMARGIN_INLINE {
                   for (std::size_t v = 0; v < vectors; ++v) {
                     unrolled<decltype(height)::value>([&](std::size_t r) WIDEMARGIN_INLINE {
                       value(r, v).store_unaligned(out + (first + r) * stride + v * kLanes<T>);
@@ -267,19 +319,18 @@ template <class T>
 void kernel_sums(const Formula<T>& formula, const Rows<T>& rows, const Panel<T>& panel,
                  const WeightedSums<T>& to) {
   for_each_tile(formula, rows, panel,
-                [&](auto height, std::size_t first, Measures<T>* buffer, auto value)
-                    WIDEMARGIN_INLINE {
-                      // The first output leaves the kernel values in the buffer for the others.
-                      constexpr std::size_t R = decltype(height)::value;
-                      add_output<R>(to, 0, first, panel.lanes,
-                                    [&](std::size_t r, std::size_t v)
-                                        WIDEMARGIN_INLINE { return buffer[r][v] = value(r, v); });
-                      for (std::size_t output = 1; output < to.outputs; ++output) {
-                        add_output<R>(to, output, first, panel.lanes,
-                                      [&](std::size_t r, std::size_t v)
-                                          WIDEMARGIN_INLINE { return buffer[r][v]; });
-                      }
-                    });
+                [&](auto height, std::size_t first, auto* buffer, auto value) WIDEMARGIN_INLINE {
+                  // The first output leaves the kernel values in the buffer for the others.
+                  constexpr std::size_t R = decltype(height)::value;
+                  add_output<R>(to, 0, first, panel.lanes,
+                                [&](std::size_t r, std::size_t v)
+                                    WIDEMARGIN_INLINE { return buffer[r][v] = value(r, v); });
+                  for (std::size_t output = 1; output < to.outputs; ++output) {
+                    add_output<R>(to, output, first, panel.lanes,
+                                  [&](std::size_t r, std::size_t v)
+                                      WIDEMARGIN_INLINE { return buffer[r][v]; });
+                  }
+                });
 }
 
 }  // namespace widemargin::simd::WIDEMARGIN_VARIANT

@@ -45,27 +45,39 @@ struct Rows {
   std::size_t count;
 };
 
+// A few values of one column of a panel, with their lanes. Spare places hold zeros.
+inline constexpr std::size_t kGroupValues = 4;
+template <class T>
+struct ValueGroup {
+  T values[kGroupValues];
+  std::uint16_t lanes[kGroupValues];
+  std::uint8_t size;
+  bool is_last;  // of its column
+};
+
 // Some rows transposed, one to a lane: values[slot · lanes + lane]. A dense panel has a slot for
 // each feature. A sparse one has slots for the columns that its rows use, after slot 0, which is
 // zero and stands for all others.
+//
+// A listed panel has slots only for its well-filled columns. The map gives −slot for those, 0 for
+// an absent one, and otherwise g, where groups[g] is the first of those that list its values.
 template <class T>
 struct Panel {
   const T* values;
   const T* norms;
   const std::int32_t* slot_of_column;
-  std::size_t lanes;  // whole vectors, at most kPanelVectors
+  std::size_t lanes;  // whole vectors: at most kPanelVectors, or kListedLanes if it is listed
   const T* next;      // the values of the dense panel that will be used next, if that is known
+  const ValueGroup<T>* groups;  // null unless it is listed
 };
 
 inline constexpr std::size_t kPanelVectors = 16;
+inline constexpr std::size_t kListedLanes = 1024;
 inline constexpr std::size_t kTileRows = 6;  // of sums that are held in registers
 
 // Dense measures are summed in runs of this many features, which bounds their rounding error by
 // kFeatureRun + width / kFeatureRun roundings instead of `width`.
 inline constexpr std::size_t kFeatureRun = 64;
-
-// Roundings in one weighted sum over a panel: the weight, each vector, and the lanes' tree.
-inline constexpr int kSumRoundings = 1 + kPanelVectors + 4;
 
 // Several weighted sums over one panel: output o weighs the lanes by weights[o · lanes …] and adds
 // row r's sum to sums[r · stride + places[o]].

@@ -33,6 +33,7 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Worker
     : model_(model),
       encoding_(encoding),
       formula_(encoding.formula<T>()),
+      sum_error_(Panel<T>::sum_error(encoding)),
       pairs_(model.intercepts.size()),
       outputs_(model.outputs()) {
   plan_runs();
@@ -129,13 +130,12 @@ void Expansion<T>::add_run(const Run& run, const Panel<T>& panel, const simd::Ro
 template <class T>
 void Expansion<T>::bound_errors(const Points<T>& points, std::size_t i, const double* magnitudes,
                                 std::span<double> errors) const {
-  constexpr double kSumError = simd::kSumRoundings * kRoundoff<T>;
   const double norm = points.norm(i);
   const double error =
-      encoding_.error<T>(norm, points.entries(i)) + kSumError * encoding_.size<T>(norm);
+      encoding_.error<T>(norm, points.entries(i)) + sum_error_ * encoding_.size<T>(norm);
   for (std::size_t p = 0; p < pairs_; ++p) errors[p] = error * pair_mass_[p];
   if (kinds_of_sum_ == 1) return;
-  const double relative = encoding_.relative_error<float>(norm, points.entries(i)) + kSumError;
+  const double relative = encoding_.relative_error<float>(norm, points.entries(i)) + sum_error_;
   if (std::isinf(relative)) return;
   constexpr double kOwnError = 1.05;  // the magnitudes are computed no better than the sums
   for (std::size_t p = 0; p < pairs_; ++p) {

@@ -43,6 +43,7 @@ class Expansion {
   const ModelView& model_;
   const Encoding& encoding_;
   simd::Formula<T> formula_;
+  double sum_error_;
   std::size_t pairs_;
   std::size_t outputs_;  // coefficients of each vector
   // 2 if each sum is followed by Σ |coefficient| · K, which its error is proportional to, else 1.

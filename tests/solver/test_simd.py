@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics.pairwise import rbf_kernel
 
 from oracles import assert_certified, elect, kernel_matrix, make_problem
 from widemargin import _native
@@ -24,8 +25,9 @@ LAYOUTS = {
     "wide": (33, 1, 0),
     "very wide": (601, 1, 0),
     "offset": (33, 1, 1000),
-    "sparse": (300, 0.05, 0),
-    "shifted sparse": (300, 0.05, 3),
+    "sparse": (300, 0.08, 0),
+    "shifted sparse": (300, 0.08, 3),
+    "scattered": (2000, 0.01, 0),
 }
 
 
@@ -57,6 +59,45 @@ def test_kernel_values_and_sums_are_within_their_bounds(name, layout):
             # Adding up may round once for each term.
             rounding = (height + 2) * np.finfo(values.dtype).eps * np.abs(K)
             assert (np.abs(sums - weights @ K) <= np.abs(weights) @ (bounds + rounding)).all()
+
+
+def documents(n_rows, width=1600):
+    """Signed rows whose first columns are frequent and the rest rare; one is empty, one long."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, width)) * (
+        rng.random((n_rows, width)) < 4 / np.arange(8, width + 8)
+    )
+    X[3], X[5, ::4] = 0, 0.2
+    return X
+
+
+@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+def test_listed_panels_give_the_same_bits_as_plain_ones(name):
+    X, kernel = documents(1100), Kernel(name, 0.03)
+    native = _native.TrainingKernel.of_rows(Csr.from_dense(X), kernel.to_native(), False, 1)
+    rows, few = np.arange(1100), np.array([0, 3, 5, 64, 1023, 1024, 1099])
+    K = kernel_matrix(X[few], X, kernel, np.longdouble)
+    for float32 in (True, False):
+        plain, bounds = _native.kernel_block(native, few, rows, float32)
+        assert (np.abs(plain - K) <= bounds).all()
+        assert_array_equal(_native.kernel_block(native, rows, few, float32)[0], plain.T)
+        sums = _native.kernel_sums(native, rows, np.cos(rows), few, float32, 2)
+        assert_allclose(sums, K @ np.cos(rows), rtol=0, atol=1e-4 if float32 else 1e-12)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_fits_and_predictions_through_listed_panels(n_classes):
+    X = documents(2200)
+    y = np.digitize(X[:, :40].sum(axis=1), [0, 2][: n_classes - 1])
+    model = Trainer(Csr.from_dense(X), y, Parameters()).fit()
+    K = rbf_kernel(X, gamma=model.kernel.gamma)
+    assert_certified(model, K, y)
+    values = model.decision_values(X)
+    if n_classes == 2:
+        expected = K[:, model.support] @ model.dual_coef.T + model.intercept
+        assert_allclose(values, expected, atol=1e-9)
+    assert_array_equal(model.decision_values(X[5:6]), values[5:6])
+    assert_array_equal(model.predict(X), elect(values, n_classes))
 
 
 @pytest.mark.parametrize("name", KERNELS[1:])
