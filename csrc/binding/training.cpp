@@ -1,4 +1,5 @@
 #include "svm/training.hpp"
+#include "svm/trial.hpp"
 
 #include <pybind11/stl.h>
 
@@ -135,13 +136,13 @@ py::dict to_dict(TrainedModel model, std::size_t classes, std::size_t n) {
   return result;
 }
 
-py::list train_models(const HeldKernel& held, const Array<double>& y, std::size_t classes,
+py::list train_models(HeldKernel& held, const Array<double>& y, std::size_t classes,
                       const std::vector<Array<double>>& weightings, std::vector<Formulation> path,
                       const Settings& settings,
                       const std::optional<std::pair<Array<double>, double>>& guess,
                       const std::optional<Array<Index>>& folds,
                       const std::optional<py::function>& progress) {
-  const TrainingKernel& kernel = *held.kernel;
+  TrainingKernel& kernel = *held.kernel;
   std::atomic<std::size_t> finished = 0;
   std::atomic<double> gap = kInfinity;
   TrainingJob job{
@@ -158,7 +159,11 @@ py::list train_models(const HeldKernel& held, const Array<double>& y, std::size_
 
   std::vector<TrainedModel> models = without_gil(
       kernel.is_serial() ? 1 : settings.threads,
-      [&](Workers& workers) { return train(kernel, job, options, workers); }, report);
+      [&](Workers& workers) {
+        settle_kernel(kernel, job, options, workers);
+        return train(kernel, job, options, workers);
+      },
+      report);
   report();
   py::list results;
   for (TrainedModel& model : models)
@@ -196,8 +201,8 @@ void bind_training(py::module_& module) {
            "max_iter"_a, "max_time"_a, "cache_bytes"_a, "threads"_a);
   py::class_<HeldKernel>(module, "TrainingKernel")
       .def_static("of_rows", kernel_of_rows, "rows"_a, "kernel"_a, "zero_sum"_a, "threads"_a)
-      .def_property_readonly("is_held_whole",
-                             [](const HeldKernel& held) { return held.kernel->is_held_whole(); })
+      .def_property_readonly("is_settled",
+                             [](const HeldKernel& held) { return held.kernel->is_settled(); })
       .def_static("of_table", kernel_of_table, "table"_a)
       .def_static("of_callback", kernel_of_callback, "function"_a, "diagonal"_a, "cache_bytes"_a)
       .def(

@@ -13,7 +13,6 @@ namespace {
 
 // Quicker values than this are not worth a table, though that would also spare most catching up.
 constexpr double kCheapestTabulated = 0.3;
-constexpr std::size_t kMostRowsHeldWhole = 2048;  // 32 MB
 constexpr double kShortLinearRow = 48;  // entries; blocks of these take little of a fit's time
 // Kernel values up to the square of this leave the solver's sums and products room to spare.
 constexpr double kLargestSize = 1e75;
@@ -98,31 +97,42 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
       is_linear ? std::make_unique<LinearGram>(data, *encoding_, workers)
                 : std::make_unique<FeatureGram<double>>(data, *encoding_, workers);
   // The sparse copy, if there is one, is quicker to read again than a dense original.
-  const Matrix rows = exact->stored_rows();
+  unsettled_rows_ = exact->stored_rows();
   exact_ = std::move(exact);
-  const std::size_t n = data.height;
-  // With about as many features as rows, most rows become support vectors. Half the matrix in
-  // float64 then costs less than their rows in float32 and the check.
-  if (n <= kMostRowsHeldWhole && 2 * data.width >= n && has_costly_values(*encoding_) &&
-      !(is_linear && encoding_->is_sparse())) {
-    const std::size_t stride = padded_stride(n);
-    exact_->square(index_range(0, n), exact_values_.reserve(n * stride), stride, workers);
-    exact_table_ =
-        std::make_unique<TableGram<double, double>>(exact_values_.data(), stride, exact_->traits());
-  } else {
-    twins_ = find_twins(rows, workers);
-  }
-  const bool has_cheap_blocks = is_linear && encoding_->entries_per_row() <= kShortLinearRow;
-  if (!exact_table_ && !has_cheap_blocks && n > kSmallProblem) {
-    auto fast = is_linear ? std::make_unique<FastLinearGram>(*exact_, rows, *encoding_, workers)
-                          : std::make_unique<FeatureGram<float>>(rows, *encoding_, workers);
-    if (encoding_->suits_float32(fast->largest_norm())) fast_ = std::move(fast);
-  }
   if (!std::ranges::all_of(exact_->traits().size, [](double s) { return s < kLargestSize; })) {
     throw std::domain_error(
         "The kernel's values overflow: they reach beyond 1e150 on this data. Scale the features, "
         "for example with StandardScaler, or lower gamma, coef0 or degree.");
   }
+  // Only with about as many features as rows do most rows tend to be free support vectors. A large
+  // matrix may take the memory of the float32 copy and the class tables, which it replaces.
+  const std::size_t n = data.height;
+  const bool fits =
+      n <= kMostRowsHeldWhole || (!encoding_->is_sparse() && !data.is_sparse() &&
+                                  2 * n * sizeof(double) <= 3 * data.width * value_bytes_);
+  const bool may_be_whole = fits && 2 * data.width >= n && has_costly_values(*encoding_) &&
+                            !(is_linear && encoding_->is_sparse());
+  if (!may_be_whole) settle(false, workers);
+}
+
+void TrainingKernel::settle(bool holds_whole, Workers& workers) {
+  const Matrix data = unsettled_rows_.value();
+  const std::size_t n = rows();
+  if (holds_whole) {
+    const std::size_t stride = padded_stride(n);
+    exact_->square(index_range(0, n), exact_values_.reserve(n * stride), stride, workers);
+    exact_table_ =
+        std::make_unique<TableGram<double, double>>(exact_values_.data(), stride, exact_->traits());
+  } else {
+    twins_ = find_twins(data, workers);
+  }
+  const bool has_cheap_blocks = linear() && encoding_->entries_per_row() <= kShortLinearRow;
+  if (!holds_whole && !has_cheap_blocks && n > kSmallProblem) {
+    auto fast = linear() ? std::make_unique<FastLinearGram>(*exact_, data, *encoding_, workers)
+                         : std::make_unique<FeatureGram<float>>(data, *encoding_, workers);
+    if (encoding_->suits_float32(fast->largest_norm())) fast_ = std::move(fast);
+  }
+  unsettled_rows_.reset();
 }
 
 TrainingKernel::TrainingKernel(const Matrix& precomputed)
@@ -145,6 +155,7 @@ std::size_t TrainingKernel::most_rows_in_class_table() const {
 
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
   const std::size_t n = rows();
+  if (!is_settled()) settle(n <= kMostRowsHeldWhole, workers);
   const std::size_t stride = padded_stride(n);
   if (!fast_ || linear() || tabulated_ || n * stride > bytes / sizeof(float) ||
       fast_->traits().nanoseconds_per_value < kCheapestTabulated) {

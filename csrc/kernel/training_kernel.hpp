@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "base/buffer.hpp"
 #include "base/matrix.hpp"
@@ -14,6 +15,8 @@ namespace widemargin {
 
 // Up to this many rows, float64 alone is quicker than float32 followed by its check.
 inline constexpr std::size_t kSmallProblem = 128;
+// The float64 matrix of this many rows, 32 MB, is within any fit's memory limit.
+inline constexpr std::size_t kMostRowsHeldWhole = 2048;
 
 // A training set's kernel matrix, exact in float64 and, where that is worth having, fast in
 // float32. It refers to the caller's data, which must outlive it.
@@ -27,6 +30,11 @@ class TrainingKernel {
   explicit TrainingKernel(const Matrix& precomputed);
   // The callback is asked for at most `cache_bytes` of values at a time, or one row.
   TrainingKernel(Callback callback, std::span<const double> diagonal, std::size_t cache_bytes);
+
+  // For very wide rows it is left open whether to compute the whole matrix in float64, or to use
+  // float32 as usual. Until that is settled, values are computed in float64 as they are needed.
+  bool is_settled() const { return !unsettled_rows_; }
+  void settle(bool holds_whole, Workers& workers);
 
   // Computes the whole matrix for many solves to share, if it fits in `bytes` and is quicker to
   // read than to compute. It holds float64 values rounded to float32, which leaves little to
@@ -54,6 +62,7 @@ class TrainingKernel {
  private:
   std::unique_ptr<Encoding> encoding_;
   std::size_t value_bytes_ = 0;  // in the caller's rows
+  std::optional<Matrix> unsettled_rows_;
   Buffer<float> table_;
   std::unique_ptr<Gram<double>> exact_;
   Buffer<double> exact_values_;

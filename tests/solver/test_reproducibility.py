@@ -98,3 +98,20 @@ def test_a_tiny_cache_and_shrinking_leave_the_optimum_alone():
     assert_certified(shrunk, K, y)
     assert_certified(whole, K, y)
     assert_allclose(shrunk.report.objectives, whole.report.objectives, rtol=1e-8)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("rank", [3, 400])
+def test_rows_wide_enough_for_a_trial_of_the_whole_matrix(kind, rank):
+    X, y = make_problem(kind, 600, rank)
+    X = X @ np.random.default_rng(0).normal(size=(rank, 400))
+    model = assert_reproducible(X, y, Parameters(kind, C=3))
+    assert_certified(model, rbf_kernel(X, gamma=model.kernel.gamma), y)
+
+
+@pytest.mark.parametrize("rare", [1, 2, 5, 9, 30])
+def test_a_trial_whose_sample_lacks_a_class_or_cannot_meet_nu(rare):
+    X, _ = make_problem("nu_svc", 600, 400)
+    y = (np.arange(600) >= 600 - rare).astype(int)
+    model = assert_reproducible(X, y, Parameters("nu_svc", nu=1.9 * rare / 600))
+    assert_certified(model, rbf_kernel(X, gamma=model.kernel.gamma), y)

@@ -18,11 +18,11 @@ def kernel_pass_seconds(
 ) -> float | None:
     """Time the solver's fused loop over one kernel value for each of `rows` and `columns`.
 
-    None if the solver computes such data's whole matrix at once instead.
+    None if the solver may compute such data's whole matrix at once instead.
     """
     threads = default_threads()
     gram = training_kernel(as_rows(X), kernel, Parameters(), threads)
-    if gram.is_held_whole:
+    if not gram.is_settled:
         return None
     weights = np.ones(len(columns))
     start = time.perf_counter()
