@@ -116,7 +116,8 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
 }
 
 void TrainingKernel::settle(bool holds_whole, Workers& workers) {
-  const Matrix data = unsettled_rows_.value();
+  if (!unsettled_rows_) return;
+  const Matrix data = *unsettled_rows_;
   const std::size_t n = rows();
   if (holds_whole) {
     const std::size_t stride = padded_stride(n);
@@ -155,7 +156,7 @@ std::size_t TrainingKernel::most_rows_in_class_table() const {
 
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
   const std::size_t n = rows();
-  if (!is_settled()) settle(n <= kMostRowsHeldWhole, workers);
+  settle(n <= kMostRowsHeldWhole, workers);
   const std::size_t stride = padded_stride(n);
   if (!fast_ || linear() || tabulated_ || n * stride > bytes / sizeof(float) ||
       fast_->traits().nanoseconds_per_value < kCheapestTabulated) {
