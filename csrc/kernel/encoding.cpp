@@ -140,7 +140,7 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
   }
   entries_per_row_ = sparse_ ? chosen.entries : width;
   if (sparse_ && role != Role::weights && chosen.entries > 0)
-    overlap_ = shared_columns(data, chosen.centre) / chosen.entries;
+    common_share_ = shared_columns(data, chosen.centre) / chosen.entries;
   centre_ = std::move(chosen.centre);
   typical_norm_ = kernel_.gamma * chosen.norm;
   by_norms_ = kernel.uses_distance() &&

@@ -26,7 +26,7 @@ class Encoding {
   std::size_t width() const { return width_; }
   bool is_sparse() const { return sparse_; }
   // The share of a row's stored columns that another row has too.
-  double overlap() const { return overlap_; }
+  double common_share() const { return common_share_; }
   bool uses_l1_norm() const { return kernel_.type == KernelType::laplacian; }
 
   // A row is encoded as (x − centre) · multiplier. An empty centre is the origin.
@@ -75,7 +75,7 @@ class Encoding {
   Kernel kernel_;
   std::size_t width_;
   bool sparse_ = false;
-  double overlap_ = 1;
+  double common_share_ = 1;
   bool by_norms_ = false;  // distances come from norms and a product, not from differences
   double entries_per_row_ = 0;
   double float32_gamma_ = 0;  // what float32 rows have not absorbed

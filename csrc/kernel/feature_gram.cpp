@@ -11,11 +11,12 @@ namespace {
 
 // Panels are packed this much at a time, which bounds the memory whatever the number of rows.
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20;
-constexpr std::size_t kTileBytes = 768 << 10;  // of values that wait to be transposed
+constexpr std::size_t kTileBytes = 384 << 10;  // of values that wait to be transposed
 // Streamed rows are shared out in whole tiles and, where transposing their values is a noticeable
 // part of the work, in whole squares.
 constexpr std::size_t kTileGrain = 12;
 constexpr std::size_t kSquareGrain = 48;
+static_assert(kTileBytes >= kSquareGrain * simd::kListedLanes * sizeof(double));
 constexpr double kDwarfsTransposing = 20;  // nanoseconds for a value
 
 // The limits were found by timing. Costs are those of dense rows in 16 lanes; sparse rows, which

@@ -78,6 +78,10 @@ class Gram {
     // Sums for more targets than this take about as long as sums for every row.
     std::size_t most_cheap_targets = std::numeric_limits<std::size_t>::max();
 
+    // For a symmetric matrix of so many rows.
+    double nanoseconds_for_all(std::size_t count) const {
+      return nanoseconds_per_value * static_cast<double>(count * count) / 2;
+    }
     // In the middle range the rows are too many to hold whole, and few enough to be read quickly.
     bool worth_caching(std::size_t problem_rows) const {
       return caching == Caching::always ||

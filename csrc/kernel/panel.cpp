@@ -14,21 +14,22 @@ namespace {
 constexpr std::size_t kPanelBytes = 20 << 10;  // leaves room in a 32 KB L1 cache
 constexpr std::size_t kPassBytes = 256 << 10;  // leaves room in a 512 KB L2 cache
 // Each entry of a row costs a look-up in each listed panel, so those are large.
-constexpr double kListedEntries = 2.5e5;
-constexpr double kSlightOverlap = 0.04;
-constexpr double kModestOverlap = 0.15;
+constexpr std::size_t kListedBytes = 2 << 20;
+constexpr double kSlightShare = 0.04;
+constexpr double kModestShare = 0.15;
 constexpr std::size_t kFewestListedRows = 16;
 
 // Whether full panels are listed. That pays sooner where slots would not fit the L2 cache. The
 // limits were found by timing.
 bool is_scattered(const Encoding& encoding) {
-  return encoding.overlap() < (encoding.width() > 1500 ? kModestOverlap : kSlightOverlap);
+  return encoding.common_share() < (encoding.width() > 1500 ? kModestShare : kSlightShare);
 }
 
+// Slots are for few rows, or for as many as fit if their columns are often the same.
 template <class T>
 bool is_listed(const Encoding& encoding, std::size_t rows) {
   return rows > simd::kPanelVectors * simd::typed_loops<T>().vector_lanes ||
-         (rows >= kFewestListedRows && encoding.overlap() < kSlightOverlap);
+         (rows >= kFewestListedRows && encoding.common_share() < kSlightShare);
 }
 
 // float32 has its error bounds instead.
@@ -42,8 +43,9 @@ std::size_t Panel<T>::capacity(const Encoding& encoding) {
   const auto& loops = simd::typed_loops<T>();
   if (is_scattered(encoding)) {
     constexpr std::size_t kStep = 64;
-    const auto rows = static_cast<std::size_t>(kListedEntries / (encoding.entries_per_row() + 1));
-    return std::clamp(round_down(rows, kStep), kStep, simd::kListedLanes);
+    std::size_t rows = simd::kListedLanes;
+    while (rows > kStep && bytes(encoding, rows) > kListedBytes) rows -= kStep;
+    return rows;
   }
   const std::size_t tile = encoding.is_sparse() ? loops.sparse_tile_lanes : loops.dense_tile_lanes;
   const std::size_t tiles = kPanelBytes / (tile * encoding.width() * sizeof(T));
@@ -58,12 +60,13 @@ double Panel<T>::sum_error(const Encoding& encoding) {
 }
 
 template <class T>
-std::size_t Panel<T>::bytes(const Encoding& encoding) {
-  const std::size_t lanes = capacity(encoding);
-  const auto entries = static_cast<std::size_t>(encoding.entries_per_row() + 1) * lanes;
+std::size_t Panel<T>::bytes(const Encoding& encoding, std::size_t rows) {
+  const std::size_t lanes = round_up(rows, simd::typed_loops<T>().vector_lanes);
+  const auto entries = static_cast<std::size_t>(encoding.entries_per_row() + 1) * rows;
   const std::size_t columns = std::min(encoding.width(), entries);
-  if (!is_scattered(encoding)) return (columns + 2) * lanes * sizeof(T);
-  return (columns + entries / simd::kGroupValues) * sizeof(simd::ValueGroup<T>);
+  if (!is_listed<T>(encoding, rows)) return (columns + 2) * lanes * sizeof(T);
+  const std::size_t groups = std::min(entries, columns + entries / simd::kGroupValues);
+  return groups * sizeof(simd::ValueGroup<T>) + columns * 2 * sizeof(Index);
 }
 
 template <class T>

@@ -18,8 +18,9 @@ class Panel {
   static std::size_t capacity(const Encoding& encoding);
   // A bound on the error that add_sums adds, per unit of weight and of value.
   static double sum_error(const Encoding& encoding);
-  // About how much memory a full panel takes.
-  static std::size_t bytes(const Encoding& encoding);
+  // About how much memory a panel of so many rows takes, or a full one.
+  static std::size_t bytes(const Encoding& encoding, std::size_t rows);
+  static std::size_t bytes(const Encoding& encoding) { return bytes(encoding, capacity(encoding)); }
   // Whether it is so many times the size of its sparse rows that fetching it is the main cost.
   static bool is_bulky(const Encoding& encoding);
   // How many rows to run against a panel at a time: few enough to stay in cache for the next

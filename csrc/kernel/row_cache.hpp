@@ -37,7 +37,7 @@ class RowCache {
   Index place(Index column) const { return place_of_column_[column]; }
 
   // Rows and columns with these numbers are in use from now on, the `wanted` rows first of all.
-  // Gives places to as many as it can. It does nothing, and returns false, unless those rows are
+  // Gives places to as many as it can. It moves nothing, and returns false, unless those rows are
   // among the numbers.
   bool focus(Indices in_use, Indices wanted, Workers& workers);
 

@@ -10,6 +10,13 @@
 namespace widemargin {
 namespace {
 
+// One for both precisions.
+Index* thread_map(std::size_t width) {
+  thread_local std::vector<Index> places;
+  if (places.size() < width) places.resize(width);
+  return places.data();
+}
+
 // Calls use(lane, column, value) for each stored value, row by row.
 template <class T, class Use>
 void for_each_entry(const simd::Rows<T>& rows, Use&& use) {
@@ -22,10 +29,8 @@ void for_each_entry(const simd::Rows<T>& rows, Use&& use) {
 }  // namespace
 
 template <class T>
-SparseLayout<T>::Map::Map(const SparseLayout& layout, std::size_t width) : layout_(layout) {
-  thread_local std::vector<Index> storage;
-  if (storage.size() < width) storage.resize(width);
-  places_ = storage.data();
+SparseLayout<T>::Map::Map(const SparseLayout& layout, std::size_t width)
+    : layout_(layout), places_(thread_map(width)) {
   for (const Column column : layout.columns_) places_[column.number] = column.place;
 }
 

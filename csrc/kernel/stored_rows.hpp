@@ -1,4 +1,4 @@
-// Reading rows of K that are already in memory, in a table or in the cache.
+// Reading rows of K from memory: from a table, the cache, or a tile that was just computed.
 #pragma once
 
 #include <algorithm>

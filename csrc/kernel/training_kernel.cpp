@@ -67,7 +67,7 @@ void fill_rounded(Gram<double>& exact, const std::vector<float*>& table, Workers
   constexpr std::size_t kSide = 192;
   const std::size_t n = table.size();
   const std::size_t bands = divide_up(n, kSide);
-  const double nanoseconds = static_cast<double>(n * n) * exact.traits().nanoseconds_per_value / 2;
+  const double nanoseconds = exact.traits().nanoseconds_for_all(n);
   workers.for_tasks(bands, nanoseconds, [&](std::size_t task) {
     const std::size_t top = (bands - 1 - task) * kSide;  // the longest bands first
     const std::vector<Index> rows = index_range(top, std::min(n, top + kSide));
@@ -108,7 +108,7 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
   // matrix may take the memory of the float32 copy and the class tables, which it replaces.
   const std::size_t n = data.height;
   const bool fits =
-      n <= kMostRowsHeldWhole || (!encoding_->is_sparse() && !data.is_sparse() &&
+      n <= kRowsOfSmallMatrix || (!encoding_->is_sparse() && !data.is_sparse() &&
                                   2 * n * sizeof(double) <= 3 * data.width * value_bytes_);
   const bool may_be_whole = fits && 2 * data.width >= n && has_costly_values(*encoding_) &&
                             !(is_linear && encoding_->is_sparse());
@@ -151,12 +151,12 @@ std::size_t TrainingKernel::most_rows_in_class_table() const {
     return 0;
   // With its float32 copy, a row's table entries then take at most twice its own size.
   const std::size_t spare_bytes = (2 * value_bytes_ - sizeof(float)) * encoding_->width();
-  return std::min(spare_bytes / sizeof(double), kMostRowsHeldWhole / 2);
+  return std::min(spare_bytes / sizeof(double), kRowsOfSmallMatrix / 2);
 }
 
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
   const std::size_t n = rows();
-  settle(n <= kMostRowsHeldWhole, workers);
+  settle(n <= kRowsOfSmallMatrix, workers);
   const std::size_t stride = padded_stride(n);
   if (!fast_ || linear() || tabulated_ || n * stride > bytes / sizeof(float) ||
       fast_->traits().nanoseconds_per_value < kCheapestTabulated) {

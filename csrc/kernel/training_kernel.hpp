@@ -16,7 +16,7 @@ namespace widemargin {
 // Up to this many rows, float64 alone is quicker than float32 followed by its check.
 inline constexpr std::size_t kSmallProblem = 128;
 // The float64 matrix of this many rows, 32 MB, is within any fit's memory limit.
-inline constexpr std::size_t kMostRowsHeldWhole = 2048;
+inline constexpr std::size_t kRowsOfSmallMatrix = 2048;
 
 // A training set's kernel matrix, exact in float64 and, where that is worth having, fast in
 // float32. It refers to the caller's data, which must outlive it.

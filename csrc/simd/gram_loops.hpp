@@ -126,7 +126,7 @@ void measure_sparse(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
     const T* values = panel.values + first * kLanes<T>;
     for (std::int64_t k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k) {
       const Vector<T> x(rows.values[k]);
-      const T* y = values + panel.slot_of_column[rows.columns[k]] * lanes;
+      const T* y = values + panel.place_of_column[rows.columns[k]] * lanes;
       unrolled<V>([&](std::size_t v) WIDEMARGIN_INLINE {
         sums[v] = add_term<M>(sums[v], x, load(y + v * kLanes<T>));
       });
@@ -152,7 +152,7 @@ void measure_listed(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
     std::int32_t places[kStretch];
     std::size_t count = 0;
     for (std::int64_t k = begin; k < lesser(end, begin + kStretch); ++k) {
-      const std::int32_t place = panel.slot_of_column[rows.columns[k]];
+      const std::int32_t place = panel.place_of_column[rows.columns[k]];
       __builtin_prefetch(panel.groups + (place > 0 ? place : 0));
       xs[count] = rows.values[k];
       places[count] = place;

@@ -65,7 +65,7 @@ template <class T>
 struct Panel {
   const T* values;
   const T* norms;
-  const std::int32_t* slot_of_column;
+  const std::int32_t* place_of_column;
   std::size_t lanes;  // whole vectors: at most kPanelVectors, or kListedLanes if it is listed
   const T* next;      // the values of the dense panel that will be used next, if that is known
   const ValueGroup<T>* groups;  // null unless it is listed

@@ -33,7 +33,7 @@ constexpr std::size_t kRowsPerForecastSupport = 5;
 constexpr double kMovingShare = 0.6;
 // A start with more support vectors than this, among more rows than this, is a large one.
 constexpr std::size_t kLargestCheapStart = 1500;
-constexpr std::size_t kMostRowsCachedWhole = 12'000;
+constexpr std::size_t kMostRowsStartedAtOnce = 12'000;
 
 template <class T>
 class Descent {
@@ -163,9 +163,10 @@ class Descent {
   }
 
   // Once a fair part of the variables have moved, the violators among the rest show how many will.
-  // A cache may then take one long step, which could overrun a deadline.
+  // A cache may then take one long step, which must not overrun a deadline.
   void forecast_support() {
-    if (options_.has_deadline() || !active_.is_complete() ||
+    if (!options_.has_time_for(gram_.traits().nanoseconds_for_all(problem_.size())) ||
+        !active_.is_complete() ||
         count_support(iterate_.a) * kRowsPerForecastSupport < problem_.size())
       return;
     const auto violators = static_cast<double>(active_.count_violators_at_zero(extremes_));
@@ -238,7 +239,7 @@ class Descent {
     if (!is_cold_ || !options_.shrinking || gram_.traits().most_cheap_targets < problem_.size())
       return false;
     // With a cache, repeated moves are cheap. What is costly is a large start that is mostly wrong.
-    return !is_cached() || (problem_.size() > kMostRowsCachedWhole && !problem_.shares_rows &&
+    return !is_cached() || (problem_.size() > kMostRowsStartedAtOnce && !problem_.shares_rows &&
                             count_support(start_) > kLargestCheapStart);
   }
 

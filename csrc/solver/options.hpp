@@ -35,7 +35,12 @@ struct SolverOptions {
   std::size_t cache_bytes = 0;
   std::atomic<double>* current_gap = nullptr;  // for a progress display, in the problem's unit
 
-  bool has_deadline() const { return deadline != std::chrono::steady_clock::time_point::max(); }
+  // Whether work of this estimate is sure to end in time, even on one slow core.
+  bool has_time_for(double nanoseconds) const {
+    constexpr double kSlowestPace = 4;
+    return std::chrono::duration<double, std::nano>(kSlowestPace * nanoseconds) <
+           deadline - std::chrono::steady_clock::now();
+  }
   // Then no whole kernel matrix should be computed.
   bool allows_no_step() const { return limit_reached(0).has_value(); }
 

@@ -37,8 +37,12 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Worker
       pairs_(model.intercepts.size()),
       outputs_(model.outputs()) {
   plan_runs();
-  const std::size_t affordable = kSparsePanelBytes / Panel<T>::bytes(encoding);
-  panels_.resize(encoding.is_sparse() ? std::min(runs_.size(), affordable) : runs_.size());
+  std::size_t bytes = 0;
+  for (const Run& run : runs_) {
+    bytes += Panel<T>::bytes(encoding, run.end - run.begin);
+    if (encoding.is_sparse() && bytes > kSparsePanelBytes) break;
+    panels_.emplace_back();
+  }
   std::vector<double> norms(model.vectors.height);
   const double each =
       static_cast<double>(Panel<T>::capacity(encoding)) * (20 + 3 * model.vectors.stored_per_row());

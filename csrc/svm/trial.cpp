@@ -50,10 +50,11 @@ void settle_kernel(TrainingKernel& kernel, const TrainingJob& job, const SolverO
   if (kernel.is_settled()) return;
   const bool is_single = job.classes <= 2 && job.weightings.size() * job.path.size() == 1;
   const bool needs_trial = is_single && kernel.rows() > kFewestToShrink;
-  kernel.settle(needs_trial
-                    ? !options.has_deadline() && needs_most_values(kernel, job, options, workers)
-                    : kernel.rows() <= kMostRowsHeldWhole,
-                workers);
+  const bool holds_whole =
+      options.has_time_for(kernel.exact().traits().nanoseconds_for_all(kernel.rows())) &&
+      (needs_trial ? needs_most_values(kernel, job, options, workers)
+                   : kernel.rows() <= kRowsOfSmallMatrix);
+  kernel.settle(holds_whole, workers);
 }
 
 }  // namespace widemargin

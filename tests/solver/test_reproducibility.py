@@ -106,6 +106,7 @@ def test_rows_wide_enough_for_a_trial_of_the_whole_matrix(kind, rank):
     X, y = make_problem(kind, 600, rank)
     X = X @ np.random.default_rng(0).normal(size=(rank, 400))
     model = assert_reproducible(X, y, Parameters(kind, C=3))
+    assert bits(Trainer(X, y, Parameters(kind, C=3, max_time=1e4)).fit()) == bits(model)
     assert_certified(model, rbf_kernel(X, gamma=model.kernel.gamma), y)
 
 
