@@ -50,12 +50,10 @@ bool RowCache<T>::focus(Indices in_use, Indices wanted, Workers& workers) {
     ++count;
     if (place(number) < 0) newcomers.push_back(number);
   }
-  if (!std::ranges::all_of(wanted, [&](Index row) { return last_focus_[row] == focuses_; }))
-    return false;
+  if (!std::ranges::all_of(wanted, [&](Index row) { return is_in_use(row); })) return false;
   const std::size_t stride = stride_for(count, wanted);
   if (stride < stride_ || (count <= stride && columns_.size() + newcomers.size() > stride)) {
-    std::vector<Index> places =
-        places_led_by([&](Index column) { return last_focus_[column] == focuses_; });
+    std::vector<Index> places = places_led_by([&](Index column) { return is_in_use(column); });
     places.resize(std::min(places.size(), stride - newcomers.size()));
     rearrange(std::move(places), stride, workers);
   }
@@ -73,8 +71,7 @@ std::size_t RowCache<T>::stride_for(std::size_t columns_in_use, Indices wanted) 
   const auto missing = static_cast<std::size_t>(
       std::ranges::count_if(wanted, [&](Index row) { return !lru_.find(row); }));
   if (lru_.size() + missing <= capacity()) return stride_;
-  const std::size_t rows =
-      missing + lru_.favour([&](Index row) { return last_focus_[row] == focuses_; });
+  const std::size_t rows = missing + lru_.favour([&](Index row) { return is_in_use(row); });
   if (rows <= capacity()) return stride_;
   const std::size_t stride =
       padded<T>(std::max(columns_in_use, std::min(share_of(stride_, kUsualCut), room_ / rows)));

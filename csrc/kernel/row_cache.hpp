@@ -53,6 +53,7 @@ class RowCache {
 
  private:
   std::span<T> values(std::size_t slot) const { return {storage_ + slot * stride_, filled_[slot]}; }
+  bool is_in_use(Index number) const { return last_focus_[number] == focuses_; }
   std::size_t stride_for(std::size_t columns_in_use, Indices wanted);
   // The places of the columns that pass the test, then those of the others.
   template <class Test>

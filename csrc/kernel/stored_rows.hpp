@@ -118,6 +118,7 @@ void add_sums_by_tiles(Gram<T>& gram, Indices sources, std::span<const double> w
                        Indices targets, double* sums, Buffer<T>& tile, Workers& workers) {
   constexpr std::size_t kTileValues = std::size_t{1} << 19;
   constexpr std::size_t kMostRows = 256;
+  if (sources.empty()) return;
   const std::size_t height = std::min(sources.size(), kMostRows);
   const std::size_t width = std::min(targets.size(), kTileValues / height);
   const std::size_t stride = padded_stride(width);

@@ -49,3 +49,8 @@ def test_the_cache_evicts_as_a_naive_lru_does(capacity, keys):
         assert 0 <= slot < capacity
         holders[slot] = key
         assert sorted(holders.values()) == sorted(oldest_first)
+
+
+def test_a_callable_sums_no_sources_to_zero():
+    native = _native.TrainingKernel.of_callback(lambda a, b: K[np.ix_(a, b)], K.diagonal(), 2**20)
+    assert _native.kernel_sums(native, [], [], [0, 1], False, 1).tolist() == [0, 0]
