@@ -1,5 +1,5 @@
 #include "svm/training.hpp"
-#include "svm/trial.hpp"
+#include "svm/whole_matrix.hpp"
 
 #include <pybind11/stl.h>
 
@@ -160,7 +160,7 @@ py::list train_models(HeldKernel& held, const Array<double>& y, std::size_t clas
   std::vector<TrainedModel> models = without_gil(
       kernel.is_serial() ? 1 : settings.threads,
       [&](Workers& workers) {
-        settle_kernel(kernel, job, options, workers);
+        prepare_for_job(kernel, job, options, workers);
         return train(kernel, job, options, workers);
       },
       report);
@@ -201,17 +201,19 @@ void bind_training(py::module_& module) {
            "max_iter"_a, "max_time"_a, "cache_bytes"_a, "threads"_a);
   py::class_<HeldKernel>(module, "TrainingKernel")
       .def_static("of_rows", kernel_of_rows, "rows"_a, "kernel"_a, "zero_sum"_a, "threads"_a)
-      .def_property_readonly("is_settled",
-                             [](const HeldKernel& held) { return held.kernel->is_settled(); })
+      .def_property_readonly("is_prepared",
+                             [](const HeldKernel& held) { return held.kernel->is_prepared(); })
       .def_static("of_table", kernel_of_table, "table"_a)
       .def_static("of_callback", kernel_of_callback, "function"_a, "diagonal"_a, "cache_bytes"_a)
       .def(
-          "tabulate",
-          [](HeldKernel& held, std::size_t bytes, int threads) {
-            return without_gil(
-                threads, [&](Workers& workers) { return held.kernel->tabulate(bytes, workers); });
+          "prepare_for_many",
+          [](HeldKernel& held, const Settings& settings) {
+            const SolverOptions options = solver_options(settings);
+            return without_gil(settings.threads, [&](Workers& workers) {
+              return prepare_for_many(*held.kernel, options, workers);
+            });
           },
-          "cache_bytes"_a, "threads"_a);
+          "settings"_a);
   module.def("train", train_models, "kernel"_a, "y"_a, "classes"_a, "weightings"_a, "path"_a,
              "settings"_a, "guess"_a, "folds"_a, "progress"_a);
   module.def("fit_sigmoids", sigmoids_of, "held_out"_a, "labels"_a, "weights"_a, "doubts"_a,

@@ -97,7 +97,7 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
       is_linear ? std::make_unique<LinearGram>(data, *encoding_, workers)
                 : std::make_unique<FeatureGram<double>>(data, *encoding_, workers);
   // The sparse copy, if there is one, is quicker to read again than a dense original.
-  unsettled_rows_ = exact->stored_rows();
+  unprepared_rows_ = exact->stored_rows();
   exact_ = std::move(exact);
   if (!std::ranges::all_of(exact_->traits().size, [](double s) { return s < kLargestSize; })) {
     throw std::domain_error(
@@ -112,12 +112,12 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
                                   2 * n * sizeof(double) <= 3 * data.width * value_bytes_);
   const bool may_be_whole = fits && 2 * data.width >= n && has_costly_values(*encoding_) &&
                             !(is_linear && encoding_->is_sparse());
-  if (!may_be_whole) settle(false, workers);
+  if (!may_be_whole) prepare(false, workers);
 }
 
-void TrainingKernel::settle(bool holds_whole, Workers& workers) {
-  if (!unsettled_rows_) return;
-  const Matrix data = *unsettled_rows_;
+void TrainingKernel::prepare(bool holds_whole, Workers& workers) {
+  if (!unprepared_rows_) return;
+  const Matrix data = *unprepared_rows_;
   const std::size_t n = rows();
   if (holds_whole) {
     const std::size_t stride = padded_stride(n);
@@ -133,7 +133,7 @@ void TrainingKernel::settle(bool holds_whole, Workers& workers) {
                          : std::make_unique<FeatureGram<float>>(data, *encoding_, workers);
     if (encoding_->suits_float32(fast->largest_norm())) fast_ = std::move(fast);
   }
-  unsettled_rows_.reset();
+  unprepared_rows_.reset();
 }
 
 TrainingKernel::TrainingKernel(const Matrix& precomputed)
@@ -156,7 +156,6 @@ std::size_t TrainingKernel::most_rows_in_class_table() const {
 
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {
   const std::size_t n = rows();
-  settle(n <= kRowsOfSmallMatrix, workers);
   const std::size_t stride = padded_stride(n);
   if (!fast_ || linear() || tabulated_ || n * stride > bytes / sizeof(float) ||
       fast_->traits().nanoseconds_per_value < kCheapestTabulated) {

@@ -32,13 +32,14 @@ class TrainingKernel {
   TrainingKernel(Callback callback, std::span<const double> diagonal, std::size_t cache_bytes);
 
   // For very wide rows it is left open whether to compute the whole matrix in float64, or to use
-  // float32 as usual. Until that is settled, values are computed in float64 as they are needed.
-  bool is_settled() const { return !unsettled_rows_; }
-  void settle(bool holds_whole, Workers& workers);
+  // float32 as usual. Until it is prepared either way, values are computed in float64 as they are
+  // needed.
+  bool is_prepared() const { return !unprepared_rows_; }
+  void prepare(bool holds_whole, Workers& workers);
 
   // Computes the whole matrix for many solves to share, if it fits in `bytes` and is quicker to
   // read than to compute. It holds float64 values rounded to float32, which leaves little to
-  // recheck. Returns the bytes used.
+  // recheck. It must be prepared first. Returns the bytes used.
   std::size_t tabulate(std::size_t bytes, Workers& workers);
 
   // The largest class for which ClassTables pay; 0 if they never do.
@@ -62,7 +63,7 @@ class TrainingKernel {
  private:
   std::unique_ptr<Encoding> encoding_;
   std::size_t value_bytes_ = 0;  // in the caller's rows
-  std::optional<Matrix> unsettled_rows_;
+  std::optional<Matrix> unprepared_rows_;
   Buffer<float> table_;
   std::unique_ptr<Gram<double>> exact_;
   Buffer<double> exact_values_;

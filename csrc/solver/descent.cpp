@@ -165,7 +165,8 @@ class Descent {
   // Once a fair part of the variables have moved, the violators among the rest show how many will.
   // A cache may then take one long step, which must not overrun a deadline.
   void forecast_support() {
-    if (!options_.has_time_for(gram_.traits().nanoseconds_for_all(problem_.size())) ||
+    if (!options_.has_time_for(gram_.traits().nanoseconds_for_all(problem_.size()),
+                               workers_.threads()) ||
         !active_.is_complete() ||
         count_support(iterate_.a) * kRowsPerForecastSupport < problem_.size())
       return;

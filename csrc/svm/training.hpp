@@ -34,7 +34,7 @@ struct TrainedModel {
 };
 
 // Returns the models weighting by weighting. Class pairs and weightings run in parallel, and share
-// the cache budget. The kernel should be settled first; see trial.hpp.
+// the cache budget. The kernel should be prepared first; see whole_matrix.hpp.
 std::vector<TrainedModel> train(const TrainingKernel& kernel, const TrainingJob& job,
                                 SolverOptions options, Workers& workers);
 

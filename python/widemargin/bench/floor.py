@@ -22,7 +22,7 @@ def kernel_pass_seconds(
     """
     threads = default_threads()
     gram = training_kernel(as_rows(X), kernel, Parameters(), threads)
-    if not gram.is_settled:
+    if not gram.is_prepared:
         return None
     weights = np.ones(len(columns))
     start = time.perf_counter()

@@ -143,7 +143,7 @@ class Trainer:
     def share_kernel_values(self) -> None:
         """Ahead of many fits, compute the kernel matrix once, if that pays and fits the cache."""
         if not self._table_bytes:
-            self._table_bytes = self._gram.tabulate(self.parameters.cache_bytes, self.threads)
+            self._table_bytes = self._gram.prepare_for_many(self._settings(self.parameters.tol))
 
     def kernel_block(self, rows: NDArray[np.integer]) -> NDArray[np.floating]:
         """The kernel matrix of a few rows, whose features may have been centred."""
@@ -195,25 +195,26 @@ class Trainer:
                 if own.kind == "nu_svc":
                     require_feasible_nu(max(step.nu for step in path), totals)
         kind = _native.Kind.__members__[own.kind]
-        gram = self._gram
-        settings = _native.Settings(
-            tol=min(step.tol for step in path),
-            shrinking=bool(own.shrinking),
-            max_iter=min(own.max_iter, 2**62),
-            max_time=self._deadline - time.monotonic(),
-            cache_bytes=own.cache_bytes - self._table_bytes,
-            threads=self.threads,
-        )
         return _native.train(
-            gram,
+            self._gram,
             self.y,
             0 if self.classes is None else len(self.classes),
             weightings,
             [_native.Formulation(kind, step.C, step.nu, step.epsilon) for step in path],
-            settings,
+            self._settings(min(step.tol for step in path)),
             guess,
             folds,
             progress,
+        )
+
+    def _settings(self, tol: float) -> _native.Settings:
+        return _native.Settings(
+            tol=tol,
+            shrinking=bool(self.parameters.shrinking),
+            max_iter=min(self.parameters.max_iter, 2**62),
+            max_time=self._deadline - time.monotonic(),
+            cache_bytes=self.parameters.cache_bytes - self._table_bytes,
+            threads=self.threads,
         )
 
     def _model(self, parameters: Parameters, result: dict[str, Any]) -> Model:

@@ -1,4 +1,4 @@
-#include "svm/trial.hpp"
+#include "svm/whole_matrix.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -13,6 +13,12 @@ constexpr double kTrialTol = 0.05;
 // A sample has more support vectors than the whole. The shares were chosen by timing wide data.
 constexpr double kSupportShare = 0.97;
 constexpr double kFreeShare = 0.25;
+
+bool has_time_for_all(const TrainingKernel& kernel, const SolverOptions& options,
+                      const Workers& workers) {
+  return options.has_time_for(kernel.exact().traits().nanoseconds_for_all(kernel.rows()),
+                              workers.threads());
+}
 
 // Whether a rough fit of some evenly spread rows makes nearly all support vectors, and many free.
 bool needs_most_values(const TrainingKernel& kernel, const TrainingJob& job, SolverOptions options,
@@ -45,16 +51,22 @@ bool needs_most_values(const TrainingKernel& kernel, const TrainingJob& job, Sol
 // The whole matrix is quicker than float32 rows and their check once about two thirds of the rows
 // are support vectors, unless few are free, which makes the check cheap. Small problems and many
 // problems need most of it anyway.
-void settle_kernel(TrainingKernel& kernel, const TrainingJob& job, const SolverOptions& options,
-                   Workers& workers) {
-  if (kernel.is_settled()) return;
+void prepare_for_job(TrainingKernel& kernel, const TrainingJob& job, const SolverOptions& options,
+                     Workers& workers) {
+  if (kernel.is_prepared()) return;
   const bool is_single = job.classes <= 2 && job.weightings.size() * job.path.size() == 1;
   const bool needs_trial = is_single && kernel.rows() > kFewestToShrink;
-  const bool holds_whole =
-      options.has_time_for(kernel.exact().traits().nanoseconds_for_all(kernel.rows())) &&
-      (needs_trial ? needs_most_values(kernel, job, options, workers)
-                   : kernel.rows() <= kRowsOfSmallMatrix);
-  kernel.settle(holds_whole, workers);
+  kernel.prepare(has_time_for_all(kernel, options, workers) &&
+                     (needs_trial ? needs_most_values(kernel, job, options, workers)
+                                  : kernel.rows() <= kRowsOfSmallMatrix),
+                 workers);
+}
+
+std::size_t prepare_for_many(TrainingKernel& kernel, const SolverOptions& options,
+                             Workers& workers) {
+  const bool has_time = has_time_for_all(kernel, options, workers);
+  kernel.prepare(has_time && kernel.rows() <= kRowsOfSmallMatrix, workers);
+  return has_time ? kernel.tabulate(options.cache_bytes, workers) : 0;
 }
 
 }  // namespace widemargin
