@@ -70,6 +70,24 @@ simd::Scores ActiveSet::scores(std::size_t group) const {
           (group == 0 ? split_ : size()) - begin};
 }
 
+void ActiveSet::assign(std::size_t position, double value) {
+  const Index v = variables_[position];
+  if (!epochs_.empty() && std::exchange(noted_at_[v], drops_) != drops_) {
+    epochs_.back().overwritten.emplace_back(v, iterate_.a[v]);
+  }
+  iterate_.a[v] = value;
+  rise_offset_[position] = problem_.rise_offset(v, value);
+  fall_offset_[position] = problem_.fall_offset(v, value);
+}
+
+void ActiveSet::leap(std::span<const double> values, std::span<const double> scores) {
+  for (std::size_t position = 0; position < size(); ++position) {
+    assign(position, values[position]);
+    score_[position] = scores[position];
+    iterate_.doubt[variables_[position]] = kInfinity;
+  }
+}
+
 template <class T>
 void ActiveSet::move(Indices positions, std::span<const double> values, Gram<T>& gram,
                      Workers& workers) {
@@ -77,14 +95,8 @@ void ActiveSet::move(Indices positions, std::span<const double> values, Gram<T>&
   changes.resize(positions.size());
   for (std::size_t i = 0; i < positions.size(); ++i) {
     const Index v = variables_[positions[i]];
-    double& a = iterate_.a[v];
-    if (!epochs_.empty() && std::exchange(noted_at_[v], drops_) != drops_) {
-      epochs_.back().overwritten.emplace_back(v, a);
-    }
-    changes.set(i, v, a, values[i]);
-    a = values[i];
-    rise_offset_[positions[i]] = problem_.rise_offset(v, a);
-    fall_offset_[positions[i]] = problem_.fall_offset(v, a);
+    changes.set(i, v, iterate_.a[v], values[i]);
+    assign(positions[i], values[i]);
   }
   moved_mass_ += changes.add_to(score_.data(), rows_, gram, workers);
 }

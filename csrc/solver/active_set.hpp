@@ -44,6 +44,9 @@ class ActiveSet {
   template <class T>
   void move(Indices positions, std::span<const double> values, Gram<T>& gram, Workers& workers);
 
+  // Gives every active variable a new value and score. No bound is known on those scores' errors.
+  void leap(std::span<const double> values, std::span<const double> scores);
+
   // The positions of the variables that can now be part of a violating pair.
   std::vector<Index> busy(const Extremes& extremes) const;
   // About how many those are, or size() if the others are too few to be worth setting aside.
@@ -81,6 +84,7 @@ class ActiveSet {
   // The first group's variables come first. With two groups, that reorders the active ones.
   void activate(Indices variables);
   void deactivate(std::size_t position);
+  void assign(std::size_t position, double value);
   bool is_idle(std::size_t position, const Extremes& extremes) const;
   template <class T>
   void catch_up(Indices variables, const Changes& changes, Gram<T>& gram, Workers& workers);

@@ -9,6 +9,7 @@
 #include "solver/arrivals.hpp"
 #include "solver/block.hpp"
 #include "solver/certificate.hpp"
+#include "solver/momentum.hpp"
 #include "solver/selection.hpp"
 #include "solver/stall_watch.hpp"
 
@@ -157,6 +158,7 @@ class Descent {
     selector_.learn(solved.steps);
 
     const double gain = move(solved.positions, solved.values);
+    if (!stage_goal && !selector_.took_all() && momentum_.is_due(solved.positions.size())) leap();
     scan();
     return !solved.needs_float64 && !solved.positions.empty() &&
            !watch_.stalled(gap, gain, solved.steps);
@@ -174,7 +176,23 @@ class Descent {
     gram_.expect_new_sources(kMovingShare * violators, workers_);
   }
 
-  bool shrink() { return active_.shrink(extremes_, gram_.traits().most_cheap_targets); }
+  // Goes on along the recent path, and then back within the bounds.
+  void leap() {
+    const auto leap = momentum_.extrapolate(workers_);
+    if (!leap) return momentum_.remember(false);
+    for (std::size_t at = 0; at < active_.size(); ++at) {
+      ledger_.record(active_.variable(at), iterate_.a[active_.variable(at)], leap->point.a[at]);
+    }
+    active_.leap(leap->point.a, leap->point.score);
+    const double gain = leap->gain + move_to(leap->feasible, active_.variables());
+    momentum_.remember(gain <= 0);
+  }
+
+  bool shrink() {
+    const bool has_shrunk = active_.shrink(extremes_, gram_.traits().most_cheap_targets);
+    if (has_shrunk) momentum_.forget();
+    return has_shrunk;
+  }
 
   void scan() {
     extremes_ = selector_.scan(workers_);
@@ -186,22 +204,28 @@ class Descent {
   void scan_afresh() {
     scan();
     watch_.forget_gap();
+    momentum_.forget();
   }
 
   // Variables take their starting values as they arrive, so a group's sum grows with its members.
   void welcome(Indices variables) {
     if (start_.empty()) return;
+    move_to(start_, variables);
+    if (arrivals_.waiting() == 0) start_ = std::vector<double>();
+  }
+
+  // Moves these active variables to their values in `a`.
+  double move_to(std::span<const double> a, Indices variables) {
     std::vector<Index> positions = indices_where(variables.size(), [&](std::size_t i) {
-      return start_[variables[i]] != iterate_.a[variables[i]];
+      return a[variables[i]] != iterate_.a[variables[i]];
     });
     std::vector<double> values(positions.size());
     for (std::size_t i = 0; i < positions.size(); ++i) {
       const Index v = variables[positions[i]];
       positions[i] = active_.position(v);
-      values[i] = start_[v];
+      values[i] = a[v];
     }
-    if (arrivals_.waiting() == 0) start_ = std::vector<double>();
-    move(positions, values);
+    return move(positions, values);
   }
 
   // Each step rounds the groups' sums a little, which rows far from the origin would magnify. At
@@ -294,6 +318,7 @@ class Descent {
   ActiveSet active_;
   Selector selector_;
   BlockSolver<T> block_;
+  Momentum momentum_{problem_, iterate_, active_, gram_.traits().size};
   StallWatch watch_{problem_.size()};
   Extremes extremes_;
 };
