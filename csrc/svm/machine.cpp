@@ -78,32 +78,45 @@ const Expansion<T>& Machine::expansion(std::unique_ptr<Expansion<T>>& slot, Work
 }
 
 template <class Consumer>
-void Machine::evaluate_exactly(const Matrix& data, Indices rows, Workers& workers,
-                               const Consumer& consume) {
-  if (only_weights_.empty()) {
-    expansion(exact_, workers).evaluate(data, rows, workers, consume);
-    return;
-  }
+void Machine::weigh_rows(const Matrix& data, Workers& workers, const Consumer& consume) const {
   const LinearRows features(data, {});
   workers.for_ranges(
-      rows.size(), 1, 3 + data.stored_per_row() / 2, [&](std::size_t begin, std::size_t end) {
-        for (std::size_t i = begin; i < end; ++i) {
-          const double value = features.dot(rows[i], only_weights_.data()) + model_.intercepts[0];
-          consume(i, {&value, 1}, {});
+      data.height, 1, 3 + data.stored_per_row() / 2, [&](std::size_t begin, std::size_t end) {
+        std::array<double, 256> storage;
+        for (std::size_t first = begin; first < end; first += storage.size()) {
+          const std::span<double> values(storage.data(), std::min(storage.size(), end - first));
+          for (std::size_t i = 0; i < values.size(); ++i) {
+            values[i] = features.dot(static_cast<Index>(first + i), only_weights_.data()) +
+                        model_.intercepts[0];
+          }
+          require_finite(values);
+          consume(first, values);
         }
       });
 }
 
 void Machine::decide(const Matrix& data, double* decisions, Workers& workers) {
-  evaluate_exactly(data, index_range(0, data.height), workers,
-                   [&](std::size_t row, std::span<const double> values, std::span<const double>) {
-                     require_finite(values);
-                     std::ranges::copy(values, decisions + row * values.size());
-                   });
+  if (!only_weights_.empty()) {
+    return weigh_rows(data, workers, [&](std::size_t first, std::span<const double> values) {
+      std::ranges::copy(values, decisions + first);
+    });
+  }
+  expansion(exact_, workers)
+      .evaluate(data, index_range(0, data.height), workers,
+                [&](std::size_t row, std::span<const double> values, std::span<const double>) {
+                  require_finite(values);
+                  std::ranges::copy(values, decisions + row * values.size());
+                });
 }
 
 void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {
   constexpr Index kUnsettled = -1;
+  if (!only_weights_.empty()) {
+    return weigh_rows(data, workers, [&](std::size_t first, std::span<const double> values) {
+      std::ranges::transform(values, labels + first,
+                             [&](double f) { return side_of(f, model_.classes); });
+    });
+  }
   std::vector<Index> rows = index_range(0, data.height);
   const auto label = [&](std::size_t place, std::span<const double> values,
                          std::span<const double> errors) {
@@ -126,7 +139,7 @@ void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {
       std::erase_if(rows, [&](Index row) { return labels[row] != kUnsettled; });
     }
   }
-  if (!rows.empty()) evaluate_exactly(data, rows, workers, label);
+  if (!rows.empty()) expansion(exact_, workers).evaluate(data, rows, workers, label);
 }
 
 }  // namespace widemargin

@@ -52,9 +52,9 @@ class Machine {
  private:
   template <class T>
   const Expansion<T>& expansion(std::unique_ptr<Expansion<T>>& slot, Workers& workers);
+  // Calls consume(first row, decision values) for runs of rows, through the only weights.
   template <class Consumer>
-  void evaluate_exactly(const Matrix& data, Indices rows, Workers& workers,
-                        const Consumer& consume);
+  void weigh_rows(const Matrix& data, Workers& workers, const Consumer& consume) const;
 
   ModelView model_;
   Encoding encoding_;
