@@ -35,6 +35,15 @@ bool are_ordered(const Matrix& rows) {
 
 }  // namespace
 
+int affordable_threads(const Matrix& rows, int threads) {
+  constexpr std::size_t kSpareBytes = 24 << 20;
+  constexpr std::size_t kFewest = 4;
+  if (!rows.is_sparse()) return threads;
+  const std::size_t bytes = kSpareBytes + rows.stored() * sizeof(Index);
+  return static_cast<int>(std::min<std::size_t>(
+      std::max(threads, 1), std::max(kFewest, bytes / (rows.width * sizeof(Index)))));
+}
+
 void HeldMatrix::hold_values(const py::object& values) {
   view_.is_float32 = py::isinstance<py::array_t<float>>(values);
   values_ = view_.is_float32 ? py::array(Array<float>(values)) : py::array(Array<double>(values));

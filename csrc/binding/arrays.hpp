@@ -58,6 +58,10 @@ class HeldMatrix {
   Matrix view_;
 };
 
+// Each thread keeps an index for every column of sparse rows. This is how many may, within the
+// memory limit.
+int affordable_threads(const Matrix& rows, int threads);
+
 // Runs work(workers) without the GIL, taking it back now and then for signals and for `on_poll`.
 template <class Work>
 auto without_gil(int threads, Work&& work, const std::function<void()>& on_poll = {}) {

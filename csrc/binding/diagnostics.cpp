@@ -52,7 +52,7 @@ Array<double> kernel_sums(const HeldKernel& held, const Array<Index>& sources,
   require(sources.size() == weights.size(), "each source needs a weight");
   std::vector<double> sums(targets.size());
   with_gram(held, float32, span_of(sources), span_of(targets), [&](auto& gram) {
-    without_gil(held.kernel->is_serial() ? 1 : threads, [&](Workers& workers) {
+    without_gil(held.usable_threads(threads), [&](Workers& workers) {
       gram.add_sums(span_of(sources), span_of(weights), span_of(targets), sums.data(), workers);
     });
   });

@@ -12,6 +12,11 @@ namespace widemargin::binding {
 struct HeldKernel {
   std::optional<HeldMatrix> data;
   std::unique_ptr<TrainingKernel> kernel;
+
+  int usable_threads(int wanted) const {
+    if (kernel->is_serial()) return 1;
+    return data ? affordable_threads(data->view(), wanted) : wanted;
+  }
 };
 
 }  // namespace widemargin::binding

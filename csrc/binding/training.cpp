@@ -158,7 +158,7 @@ py::list train_models(HeldKernel& held, const Array<double>& y, std::size_t clas
   };
 
   std::vector<TrainedModel> models = without_gil(
-      kernel.is_serial() ? 1 : settings.threads,
+      held.usable_threads(settings.threads),
       [&](Workers& workers) {
         prepare_for_job(kernel, job, options, workers);
         return train(kernel, job, options, workers);
@@ -209,7 +209,7 @@ void bind_training(py::module_& module) {
           "prepare_for_many",
           [](HeldKernel& held, const Settings& settings) {
             const SolverOptions options = solver_options(settings);
-            return without_gil(settings.threads, [&](Workers& workers) {
+            return without_gil(held.usable_threads(settings.threads), [&](Workers& workers) {
               return prepare_for_many(*held.kernel, options, workers);
             });
           },

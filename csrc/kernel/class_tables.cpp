@@ -7,8 +7,8 @@
 namespace widemargin {
 
 ClassTables::ClassTables(Gram<double>& source, std::span<const std::vector<Index>> members,
-                         std::size_t most_rows, const std::function<bool()>& is_too_late,
-                         Workers& workers)
+                         std::size_t most_rows, std::size_t bytes,
+                         const std::function<bool()>& is_too_late, Workers& workers)
     : source_(source),
       traits_(source.traits()),
       tables_(members.size()),
@@ -21,23 +21,27 @@ ClassTables::ClassTables(Gram<double>& source, std::span<const std::vector<Index
   for (std::size_t c = 0; c < members.size(); ++c) {
     const std::size_t size = members[c].size();
     strides_[c] = size <= most_rows ? padded_stride(size) : 0;
-    offsets[c + 1] = offsets[c] + size * strides_[c];
+    const std::size_t end = offsets[c] + size * strides_[c];
+    offsets[c + 1] = end * sizeof(double) <= bytes ? end : offsets[c];
+    for (std::size_t place = 0; place < size; ++place) {
+      class_of_row_[members[c][place]] = static_cast<Index>(c);
+      place_of_row_[members[c][place]] = static_cast<Index>(place);
+    }
   }
+  bytes_ = offsets.back() * sizeof(double);
   values_.reserve(offsets.back());
   const double nanoseconds =
       static_cast<double>(offsets.back()) * source.traits().nanoseconds_per_value / 2;
   workers.for_tasks(members.size(), nanoseconds, [&](std::size_t c) {
     if (offsets[c + 1] == offsets[c] || is_too_late()) return;
-    for (std::size_t place = 0; place < members[c].size(); ++place) {
-      class_of_row_[members[c][place]] = static_cast<Index>(c);
-      place_of_row_[members[c][place]] = static_cast<Index>(place);
-    }
     tables_[c] = values_.data() + offsets[c];
     source.square(members[c], tables_[c], strides_[c], workers);
   });
 }
 
 void ClassTables::square(Indices rows, double* out, std::size_t stride, Workers& workers) const {
+  if (!tables_[class_of_row_[rows.front()]] || !tables_[class_of_row_[rows.back()]])
+    return source_.square(rows, out, stride, workers);
   const auto is_first = [&](Index row) { return class_of_row_[row] == class_of_row_[rows[0]]; };
   const std::size_t split = std::ranges::partition_point(rows, is_first) - rows.begin();
   const Indices first = rows.first(split);

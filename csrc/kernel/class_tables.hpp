@@ -14,13 +14,16 @@ namespace widemargin {
 // pairs. This keeps those values for the small classes, and makes whole squares from them.
 class ClassTables {
  public:
-  // Classes of up to `most_rows` get a table, until there is no time left.
+  // It serves the classes of up to `most_rows`. They get tables while `bytes` and the time last,
+  // which changes no value.
   ClassTables(Gram<double>& source, std::span<const std::vector<Index>> members,
-              std::size_t most_rows, const std::function<bool()>& is_too_late, Workers& workers);
+              std::size_t most_rows, std::size_t bytes, const std::function<bool()>& is_too_late,
+              Workers& workers);
 
-  bool has(std::size_t which) const { return tables_[which] != nullptr; }
+  bool serves(std::size_t which) const { return strides_[which] > 0; }
+  std::size_t bytes() const { return bytes_; }
 
-  // As Gram::square, for some rows of one class followed by some of another, both with tables.
+  // As Gram::square, for some rows of one class followed by some of another, both served.
   void square(Indices rows, double* out, std::size_t stride, Workers& workers) const;
 
   // Those of a matrix that is read, not computed.
@@ -31,6 +34,7 @@ class ClassTables {
 
   Gram<double>& source_;
   Gram<double>::Traits traits_;
+  std::size_t bytes_ = 0;
   Buffer<double> values_;
   std::vector<double*> tables_;
   std::vector<std::size_t> strides_;

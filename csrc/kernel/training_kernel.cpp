@@ -17,10 +17,6 @@ constexpr double kShortLinearRow = 48;  // entries; blocks of these take little 
 // Kernel values up to the square of this leave the solver's sums and products room to spare.
 constexpr double kLargestSize = 1e75;
 
-bool has_costly_values(const Encoding& encoding) {
-  return encoding.nanoseconds_per_value<float>() > 2 * kReadNanoseconds;
-}
-
 class CallbackGram : public Gram<double> {
  public:
   CallbackGram(TrainingKernel::Callback callback, std::span<const double> diagonal,
@@ -110,8 +106,7 @@ TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool ze
   const bool fits =
       n <= kRowsOfSmallMatrix || (!encoding_->is_sparse() && !data.is_sparse() &&
                                   2 * n * sizeof(double) <= 3 * data.width * value_bytes_);
-  const bool may_be_whole = fits && 2 * data.width >= n && has_costly_values(*encoding_) &&
-                            !(is_linear && encoding_->is_sparse());
+  const bool may_be_whole = fits && 2 * data.width >= n && has_costly_blocks();
   if (!may_be_whole) prepare(false, workers);
 }
 
@@ -145,13 +140,30 @@ TrainingKernel::TrainingKernel(Callback callback, std::span<const double> diagon
     : exact_(std::make_unique<CallbackGram>(std::move(callback), diagonal, cache_bytes)),
       serial_(true) {}
 
+// The larger a pair's matrix, the slower it is to read, which only costly values make up for. The
+// numbers were found by timing; sparse rows also spare their packing.
 std::size_t TrainingKernel::most_rows_in_class_table() const {
-  if (!encoding_ || encoding_->is_sparse() || exact_table_ || tabulated_ ||
-      !has_costly_values(*encoding_))
-    return 0;
-  // With its float32 copy, a row's table entries then take at most twice its own size.
-  const std::size_t spare_bytes = (2 * value_bytes_ - sizeof(float)) * encoding_->width();
-  return std::min(spare_bytes / sizeof(double), kRowsOfSmallMatrix / 2);
+  if (!encoding_ || exact_table_ || tabulated_ || !has_costly_blocks()) return 0;
+  const double rows_per_nanosecond = encoding_->is_sparse() ? 400 : 165;
+  const double rows = rows_per_nanosecond * encoding_->nanoseconds_per_value<float>();
+  return std::min(static_cast<std::size_t>(rows), kRowsOfSmallMatrix / 2);
+}
+
+double TrainingKernel::width_bytes() const {
+  if (!encoding_ || !encoding_->is_sparse()) return 0;
+  constexpr double kMostForPanels = 16e6;
+  const auto map = static_cast<double>(encoding_->width() * sizeof(Index));
+  return map + std::min(4 * map, kMostForPanels);
+}
+
+std::size_t TrainingKernel::spare_bytes() const {
+  if (encoding_->is_sparse()) return 0;
+  return (2 * value_bytes_ - sizeof(float)) * encoding_->width() * rows();
+}
+
+bool TrainingKernel::has_costly_blocks() const {
+  return encoding_->nanoseconds_per_value<float>() > 2 * kReadNanoseconds &&
+         !(linear() && encoding_->is_sparse());
 }
 
 std::size_t TrainingKernel::tabulate(std::size_t bytes, Workers& workers) {

@@ -44,6 +44,10 @@ class TrainingKernel {
 
   // The largest class for which ClassTables pay; 0 if they never do.
   std::size_t most_rows_in_class_table() const;
+  // What a solve takes for hugely wide sparse rows: a map of the columns, and bulkier panels.
+  double width_bytes() const;
+  // What its copies of the rows leave of twice their size.
+  std::size_t spare_bytes() const;
 
   std::size_t rows() const { return exact_->traits().rows; }
   Gram<double>& exact() const { return exact_table_ ? *exact_table_ : *exact_; }
@@ -61,6 +65,8 @@ class TrainingKernel {
   bool is_serial() const { return serial_; }
 
  private:
+  bool has_costly_blocks() const;
+
   std::unique_ptr<Encoding> encoding_;
   std::size_t value_bytes_ = 0;  // in the caller's rows
   std::optional<Matrix> unprepared_rows_;

@@ -20,7 +20,7 @@ struct Demand {
   std::size_t lanes;
   std::size_t largest_rows;  // of any problem
   std::size_t usual_rows;    // of those that would come next
-  double extra_bytes = 0;    // for a linear start, or a matrix that is held whole
+  double extra_bytes = 0;    // for a linear start, a matrix that is held whole, or wide sparse rows
 };
 
 // As many as fit the memory, if each is to cache the rows of a typical share of support vectors.

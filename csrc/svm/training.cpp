@@ -81,9 +81,7 @@ class Training {
     if (const std::size_t most_rows = kernel_.most_rows_in_class_table();
         job_.classes > 2 && most_rows > 0) {
       const bool pays = solve_trials(take_trials(tasks, members_, most_rows)).favour_tables();
-      const auto is_too_late = [&] { return options_.allows_no_step(); };
-      tables_.emplace(kernel_.exact(), members_,
-                      pays ? most_rows : std::min(most_rows, kSmallClass), is_too_late, workers_);
+      make_tables(pays ? most_rows : kSmallClass);
     }
     solve_all(tasks);
     for (std::size_t m = 0; m < models_.size(); ++m) assemble(m);
@@ -91,6 +89,15 @@ class Training {
   }
 
  private:
+  // Pairs that the tables serve need no cache, so the tables may take half of it.
+  void make_tables(std::size_t most_rows) {
+    const std::size_t spare = kernel_.spare_bytes();
+    const auto is_too_late = [&] { return options_.allows_no_step(); };
+    tables_.emplace(kernel_.exact(), members_, most_rows, spare + cache_bytes_ / 2, is_too_late,
+                    workers_);
+    cache_bytes_ -= std::max(tables_->bytes(), spare) - spare;
+  }
+
   TrialTotals solve_trials(std::span<const Task> trials) {
     solve_all(trials);
     TrialTotals totals;
@@ -109,7 +116,7 @@ class Training {
     const LinearGram* const linear = kernel_.linear();
     const auto held =
         std::ranges::find_if(tasks, [&](const Task& task) { return tables_for(task); });
-    return (linear ? newton_bytes(linear->rows(), tasks.front().rows) : 0) +
+    return kernel_.width_bytes() + (linear ? newton_bytes(linear->rows(), tasks.front().rows) : 0) +
            (held == tasks.end() ? 0
                                 : static_cast<double>(held->rows * held->rows * sizeof(double)));
   }
@@ -143,7 +150,8 @@ class Training {
   }
 
   const ClassTables* tables_for(const Task& task) const {
-    return tables_ && tables_->has(task.first) && tables_->has(task.second) ? &*tables_ : nullptr;
+    return tables_ && tables_->serves(task.first) && tables_->serves(task.second) ? &*tables_
+                                                                                  : nullptr;
   }
 
   Sample sample_of(const Task& task) const {

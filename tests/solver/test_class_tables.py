@@ -10,7 +10,7 @@ from oracles import assert_certified, kernel_matrix
 from widemargin.core import Parameters, Trainer
 from widemargin.core.convergence import Stop
 
-# Of 110 features: classes up to 128 rows get a table, those up to 165 may, and larger ones do not.
+# Of 110 features: classes up to 128 rows get a table, those up to 173 may, and larger ones do not.
 SIZES = [[40, 33, 1, 50, 64, 70], [150, 140, 160, 131], [17, 150, 300, 129, 16]]
 
 

@@ -75,6 +75,13 @@ def test_pairs_that_share_their_classes_values(n_classes):
     assert_reproducible(*make_problem("c_svc", 700, 130, n_classes=n_classes), Parameters())
 
 
+def test_sparse_classes_whose_tables_depend_on_the_caches_size():
+    X, y = make_problem("c_svc", 2100, 900, n_classes=7)
+    X = X * (X > 1.6)
+    model = assert_reproducible(csr_array(X), y, Parameters(C=5))
+    assert_certified(model, rbf_kernel(X, gamma=model.kernel.gamma), y)
+
+
 def test_a_tolerance_that_needs_float64():
     assert_reproducible(*wide_problem("c_svc", 1500), Parameters(C=10, tol=1e-9))
 
