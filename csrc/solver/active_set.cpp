@@ -122,14 +122,12 @@ std::vector<Index> ActiveSet::busy(const Extremes& extremes) const {
   return indices_where(size(), [&](std::size_t position) { return !is_idle(position, extremes); });
 }
 
-std::size_t ActiveSet::count_violators_at_zero(const Extremes& extremes) const {
-  return indices_where(size(),
-                       [&](std::size_t at) {
-                         const double excess = score_[at] - extremes[at < split_ ? 0 : 1].level();
-                         return iterate_.a[variables_[at]] == 0 &&
-                                (excess + rise_offset_[at] > 0 || excess + fall_offset_[at] < 0);
-                       })
-      .size();
+double ActiveSet::count_violators_at_zero(const Extremes& extremes) const {
+  return sum_of(size(), [&](std::size_t at) {
+    const double excess = score_[at] - extremes[at < split_ ? 0 : 1].level();
+    const bool violates = excess + rise_offset_[at] > 0 || excess + fall_offset_[at] < 0;
+    return violates && iterate_.a[variables_[at]] == 0 ? 1.0 : 0.0;
+  });
 }
 
 bool ActiveSet::shrink(const Extremes& extremes, std::size_t most_left) {

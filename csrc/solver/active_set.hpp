@@ -52,7 +52,7 @@ class ActiveSet {
   // About how many those are, or size() if the others are too few to be worth setting aside.
   std::size_t estimate_busy(const Extremes& extremes) const;
 
-  std::size_t count_violators_at_zero(const Extremes& extremes) const;
+  double count_violators_at_zero(const Extremes& extremes) const;
 
   // Drops the others if that is worth it and leaves about `most_left` or fewer. True if it did.
   bool shrink(const Extremes& extremes, std::size_t most_left);

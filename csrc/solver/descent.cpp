@@ -172,7 +172,7 @@ class Descent {
         !active_.is_complete() ||
         count_support(iterate_.a) * kRowsPerForecastSupport < problem_.size())
       return;
-    const auto violators = static_cast<double>(active_.count_violators_at_zero(extremes_));
+    const double violators = active_.count_violators_at_zero(extremes_);
     gram_.expect_new_sources(kMovingShare * violators, workers_);
   }
 
