@@ -145,8 +145,12 @@ TrainingKernel::TrainingKernel(Callback callback, std::span<const double> diagon
 std::size_t TrainingKernel::most_rows_in_class_table() const {
   if (!encoding_ || exact_table_ || tabulated_ || !has_costly_blocks()) return 0;
   const double rows_per_nanosecond = encoding_->is_sparse() ? 400 : 165;
-  const double rows = rows_per_nanosecond * encoding_->nanoseconds_per_value<float>();
-  return std::min(static_cast<std::size_t>(rows), kRowsOfSmallMatrix / 2);
+  const double paying = rows_per_nanosecond * encoding_->nanoseconds_per_value<float>();
+  // A pair is held whole whatever the cache's size, so only wide dense rows afford it over 13 MB.
+  constexpr std::size_t kAlwaysAffordable = 640;
+  const std::size_t affordable = std::clamp(spare_bytes() / rows() / sizeof(double),
+                                            kAlwaysAffordable, kRowsOfSmallMatrix / 2);
+  return std::min(static_cast<std::size_t>(paying), affordable);
 }
 
 double TrainingKernel::width_bytes() const {

@@ -37,6 +37,7 @@ void ActiveSet::activate(Indices variables) {
     std::stable_partition(regrouped.begin(), regrouped.end(), is_in_first_group);
   }
   const Indices arriving = problem_.groups() == 2 ? regrouped : variables;
+  ++revision_;
   std::size_t position = size();
   variables_.insert(variables_.end(), arriving.begin(), arriving.end());
   rows_.resize(size());
@@ -139,6 +140,7 @@ bool ActiveSet::shrink(const Extremes& extremes, std::size_t most_left) {
   for (const Index position : kept) stays[position] = 1;
   epochs_.push_back({dropped_.size()});
   ++drops_;
+  ++revision_;
   for (const Index position :
        indices_where(size(), [&](std::size_t at) { return stays[at] == 0; })) {
     deactivate(position);

@@ -28,6 +28,9 @@ class ActiveSet {
   std::size_t split() const { return split_; }
   bool is_complete() const { return size() == problem_.size(); }
 
+  // It grows whenever variables come or go.
+  std::size_t revision() const { return revision_; }
+
   Indices variables() const { return variables_; }
   Index variable(std::size_t position) const { return variables_[position]; }
   // −1 for an inactive variable.
@@ -91,6 +94,7 @@ class ActiveSet {
 
   const Problem& problem_;
   Iterate& iterate_;
+  std::size_t revision_ = 0;
   std::size_t split_ = 0;
   std::vector<Index> variables_;
   std::vector<Index> rows_;

@@ -158,7 +158,8 @@ class Descent {
     selector_.learn(solved.steps);
 
     const double gain = move(solved.positions, solved.values);
-    if (!stage_goal && !selector_.took_all() && momentum_.is_due(solved.positions.size())) leap();
+    if (!stage_goal && !selector_.took_all() && momentum_.count_moves(solved.positions.size()))
+      leap();
     scan();
     return !solved.needs_float64 && !solved.positions.empty() &&
            !watch_.stalled(gap, gain, solved.steps);
@@ -167,8 +168,7 @@ class Descent {
   // Once a fair part of the variables have moved, the violators among the rest show how many will.
   // A cache may then take one long step, which must not overrun a deadline.
   void forecast_support() {
-    if (!options_.has_time_for(gram_.traits().nanoseconds_for_all(problem_.size()),
-                               workers_.threads()) ||
+    if (!options_.has_time_for(gram_.traits().nanoseconds_for_all(problem_.size())) ||
         !active_.is_complete() ||
         count_support(iterate_.a) * kRowsPerForecastSupport < problem_.size())
       return;
@@ -178,21 +178,17 @@ class Descent {
 
   // Goes on along the recent path, and then back within the bounds.
   void leap() {
-    const auto leap = momentum_.extrapolate(workers_);
-    if (!leap) return momentum_.remember(false);
-    for (std::size_t at = 0; at < active_.size(); ++at) {
-      ledger_.record(active_.variable(at), iterate_.a[active_.variable(at)], leap->point.a[at]);
+    if (const auto leap = momentum_.extrapolate(workers_)) {
+      for (std::size_t at = 0; at < active_.size(); ++at) {
+        ledger_.record(active_.variable(at), iterate_.a[active_.variable(at)], leap->point.a[at]);
+      }
+      active_.leap(leap->point.a, leap->point.score);
+      if (leap->gain + move_to(leap->feasible, active_.variables()) <= 0) momentum_.wait_longer();
     }
-    active_.leap(leap->point.a, leap->point.score);
-    const double gain = leap->gain + move_to(leap->feasible, active_.variables());
-    momentum_.remember(gain <= 0);
+    momentum_.remember();
   }
 
-  bool shrink() {
-    const bool has_shrunk = active_.shrink(extremes_, gram_.traits().most_cheap_targets);
-    if (has_shrunk) momentum_.forget();
-    return has_shrunk;
-  }
+  bool shrink() { return active_.shrink(extremes_, gram_.traits().most_cheap_targets); }
 
   void scan() {
     extremes_ = selector_.scan(workers_);
@@ -204,7 +200,6 @@ class Descent {
   void scan_afresh() {
     scan();
     watch_.forget_gap();
-    momentum_.forget();
   }
 
   // Variables take their starting values as they arrive, so a group's sum grows with its members.

@@ -18,7 +18,8 @@ constexpr double kRidge = 1e-4;
 
 }  // namespace
 
-bool Momentum::is_due(std::size_t moves) {
+bool Momentum::count_moves(std::size_t moves) {
+  if (std::exchange(revision_, active_.revision()) != active_.revision()) past_.clear();
   moves_ += moves;
   const double most_free = static_cast<double>(moves_) / moves_per_free_;
   if (most_free < kFewestFree || active_.size() < kFewestFree) return false;
@@ -98,11 +99,10 @@ std::optional<std::vector<double>> Momentum::feasible_near(const Point& point) c
   return a;
 }
 
-void Momentum::remember(bool leapt_in_vain) {
+void Momentum::remember() {
   if (past_.size() == kPastPoints) past_.pop_front();
   past_.push_back(present());
   moves_ = 0;
-  if (leapt_in_vain) moves_per_free_ *= 2;
 }
 
 Momentum::Point Momentum::present() const {

@@ -34,17 +34,17 @@ class Momentum {
       : problem_(problem), iterate_(iterate), active_(active), row_sizes_(row_sizes) {}
 
   // Counts a round's moves. True if it is time to `extrapolate`, and then to `remember`.
-  bool is_due(std::size_t moves);
+  bool count_moves(std::size_t moves);
 
   // To the lowest point in the span of those lines, as if there were no bounds, unless the way
   // back within them looks like losing more than that gains.
   std::optional<Leap> extrapolate(Workers& workers);
 
-  // Notes the present point. After a leap that gained nothing, all the next ones come later.
-  void remember(bool leapt_in_vain);
+  // Notes the present point.
+  void remember();
 
-  // For when the active set has changed.
-  void forget() { past_.clear(); }
+  // For after a leap that gained nothing.
+  void wait_longer() { moves_per_free_ *= 2; }
 
  private:
   std::optional<Leap> lowest_point(Workers& workers) const;
@@ -58,6 +58,7 @@ class Momentum {
   const ActiveSet& active_;
   std::span<const double> row_sizes_;
   std::deque<Point> past_;
+  std::size_t revision_ = 0;     // of the active set that those are of
   std::size_t moves_ = 0;        // since the last point
   double moves_per_free_ = 0.5;  // between points
 };

@@ -35,10 +35,10 @@ struct SolverOptions {
   std::size_t cache_bytes = 0;
   std::atomic<double>* current_gap = nullptr;  // for a progress display, in the problem's unit
 
-  // Whether work of this estimate should end in time. Estimates are for a fast core with AVX-512.
-  bool has_time_for(double nanoseconds, std::size_t threads) const {
-    constexpr double kUsualPace = 3;
-    return std::chrono::duration<double, std::nano>(kUsualPace * nanoseconds) / threads <
+  // Whether work of this estimate should end in time even on one slow core: others may be busy.
+  bool has_time_for(double nanoseconds) const {
+    constexpr double kSlowestPace = 4;
+    return std::chrono::duration<double, std::nano>(kSlowestPace * nanoseconds) <
            deadline - std::chrono::steady_clock::now();
   }
   // Then no whole kernel matrix should be computed.

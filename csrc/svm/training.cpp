@@ -89,7 +89,8 @@ class Training {
   }
 
  private:
-  // Pairs that the tables serve need no cache, so the tables may take half of it.
+  // Pairs that the tables serve are held whole and need no cache, so the tables may take half of
+  // it.
   void make_tables(std::size_t most_rows) {
     const std::size_t spare = kernel_.spare_bytes();
     const auto is_too_late = [&] { return options_.allows_no_step(); };

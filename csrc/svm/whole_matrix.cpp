@@ -14,10 +14,8 @@ constexpr double kTrialTol = 0.05;
 constexpr double kSupportShare = 0.97;
 constexpr double kFreeShare = 0.25;
 
-bool has_time_for_all(const TrainingKernel& kernel, const SolverOptions& options,
-                      const Workers& workers) {
-  return options.has_time_for(kernel.exact().traits().nanoseconds_for_all(kernel.rows()),
-                              workers.threads());
+bool has_time_for_all(const TrainingKernel& kernel, const SolverOptions& options) {
+  return options.has_time_for(kernel.exact().traits().nanoseconds_for_all(kernel.rows()));
 }
 
 // Whether a rough fit of some evenly spread rows makes nearly all support vectors, and many free.
@@ -56,7 +54,7 @@ void prepare_for_job(TrainingKernel& kernel, const TrainingJob& job, const Solve
   if (kernel.is_prepared()) return;
   const bool is_single = job.classes <= 2 && job.weightings.size() * job.path.size() == 1;
   const bool needs_trial = is_single && kernel.rows() > kFewestToShrink;
-  kernel.prepare(has_time_for_all(kernel, options, workers) &&
+  kernel.prepare(has_time_for_all(kernel, options) &&
                      (needs_trial ? needs_most_values(kernel, job, options, workers)
                                   : kernel.rows() <= kRowsOfSmallMatrix),
                  workers);
@@ -64,7 +62,7 @@ void prepare_for_job(TrainingKernel& kernel, const TrainingJob& job, const Solve
 
 std::size_t prepare_for_many(TrainingKernel& kernel, const SolverOptions& options,
                              Workers& workers) {
-  const bool has_time = has_time_for_all(kernel, options, workers);
+  const bool has_time = has_time_for_all(kernel, options);
   kernel.prepare(has_time && kernel.rows() <= kRowsOfSmallMatrix, workers);
   return has_time ? kernel.tabulate(options.cache_bytes, workers) : 0;
 }

@@ -32,9 +32,10 @@ def test_a_stopped_fit_can_be_resumed():
     np.testing.assert_allclose(resumed.decision_values(X), cold.decision_values(X), atol=1e-4)
 
 
-@pytest.mark.parametrize(("max_time", "has_table"), [(1e-9, False), (1e4, True)])
+# One slow core would take 0.35 s, and many threads are no promise of many cores.
+@pytest.mark.parametrize(("max_time", "has_table"), [(1e-9, False), (0.3, False), (1e4, True)])
 def test_a_table_for_many_fits_is_begun_only_if_there_is_time(max_time, has_table):
-    X = np.random.default_rng(2).normal(size=(600, 100))
-    trainer = Trainer(X, X[:, 0] > 0, Parameters(max_time=max_time))
+    X = np.random.default_rng(2).normal(size=(4000, 600))
+    trainer = Trainer(X, X[:, 0] > 0, Parameters(max_time=max_time, n_jobs=8))
     trainer.share_kernel_values()
     assert (trainer._table_bytes > 0) == has_table
