@@ -25,8 +25,8 @@ class Momentum {
   struct Leap {
     Point point;  // it keeps the groups' sums, but may be out of bounds
     double gain;
-    std::vector<double>
-        feasible;  // all variables; few differ from the point's, and no inactive one
+    // Of all variables. Few differ from the point's, and no inactive one from the iterate's.
+    std::vector<double> feasible;
   };
 
   Momentum(const Problem& problem, const Iterate& iterate, const ActiveSet& active,

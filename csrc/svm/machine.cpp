@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/sum.hpp"
 #include "kernel/linear_rows.hpp"
 #include "svm/expansion.hpp"
 #include "svm/pairs.hpp"
@@ -43,7 +44,7 @@ Index side_of(double decision, std::size_t classes) {
 }
 
 void require_finite(std::span<const double> decisions) {
-  if (std::ranges::all_of(decisions, [](double d) { return std::isfinite(d); })) return;
+  if (are_finite(decisions.data(), decisions.size())) return;
   throw std::domain_error(
       "The kernel's values overflow on these rows. Scale them as the training rows were scaled.");
 }
