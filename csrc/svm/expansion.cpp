@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "base/sum.hpp"
 #include "svm/pairs.hpp"
@@ -29,17 +30,19 @@ bool is_finite_row(const Matrix& data, Index i) {
 }  // namespace
 
 template <class T>
-Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Workers& workers)
+Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, std::vector<Index> order,
+                        Workers& workers)
     : model_(model),
       encoding_(encoding),
       formula_(encoding.formula<T>()),
       sum_error_(Panel<T>::sum_error(encoding)),
       pairs_(model.intercepts.size()),
-      outputs_(model.outputs()) {
+      outputs_(model.outputs()),
+      order_(std::move(order)) {
   plan_runs();
   std::size_t bytes = 0;
   for (const Run& run : runs_) {
-    bytes += Panel<T>::bytes(encoding, run.end - run.begin);
+    bytes += Panel<T>::bytes(encoding, run.vectors.size());
     if (encoding.is_sparse() && bytes > kSparsePanelBytes) break;
     panels_.emplace_back();
   }
@@ -49,9 +52,9 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, Worker
   workers.for_ranges(runs_.size(), 1, each, [&](std::size_t begin, std::size_t end) {
     Points<T> staged;
     for (std::size_t r = begin; r < end; ++r) {
-      staged.assign(model.vectors, index_range(runs_[r].begin, runs_[r].end), encoding);
+      staged.assign(model.vectors, runs_[r].vectors, encoding);
       if (r < panels_.size()) panels_[r].pack(staged.all(), encoding);
-      for (std::size_t i = 0; i < staged.count(); ++i) norms[runs_[r].begin + i] = staged.norm(i);
+      for (std::size_t i = 0; i < staged.count(); ++i) norms[runs_[r].vectors[i]] = staged.norm(i);
     }
   });
   for (std::size_t r = 1; r < panels_.size(); ++r) panels_[r - 1].precede(panels_[r]);
@@ -73,10 +76,11 @@ void Expansion<T>::plan_runs() {
   const bool by_class = model_.classes > 2 && !model_.coefficients.empty();
   for (std::size_t owner = 0, begin = 0; owner < (by_class ? model_.classes : 1); ++owner) {
     const std::size_t end = by_class ? begin + model_.support_sizes[owner] : model_.vectors.height;
-    for (; begin < end; begin = runs_.back().end) {
-      runs_.push_back({begin, std::min(end, begin + capacity), owner});
+    for (; begin < end; begin += runs_.back().vectors.size()) {
+      runs_.push_back({Indices(order_).subspan(begin, std::min(end - begin, capacity)), owner});
     }
   }
+  every_run_ = index_range(0, runs_.size());
 }
 
 template <class T>
@@ -89,8 +93,7 @@ void Expansion<T>::measure_vectors(std::span<const double> norms) {
     for (std::size_t o = 0; o < outputs_; ++o) {
       const double* coefficients = &model_.coefficients[o * norms.size()];
       double& mass = pair_mass_[pair_served(run.owner, o, model_.classes)];
-      for (std::size_t s = run.begin; s < run.end; ++s)
-        mass += sizes[s] * std::abs(coefficients[s]);
+      for (const Index s : run.vectors) mass += sizes[s] * std::abs(coefficients[s]);
     }
   }
   const auto entries = static_cast<std::size_t>(encoding_.entries_per_row());
@@ -109,7 +112,7 @@ void Expansion<T>::weigh(const Run& run, Panel<T>& panel) const {
   std::vector<double> weights;
   for (std::size_t o = 0; o < kinds_of_sum_ * outputs_; ++o) {
     const double* coefficients = &model_.coefficients[o % outputs_ * model_.vectors.height];
-    for (std::size_t s = run.begin; s < run.end; ++s) {
+    for (const Index s : run.vectors) {
       weights.push_back(o < outputs_ ? coefficients[s] : std::abs(coefficients[s]));
     }
   }
@@ -121,13 +124,13 @@ void Expansion<T>::add_run(const Run& run, const Panel<T>& panel, const simd::Ro
                            double* sums) const {
   if (!model_.coefficients.empty()) {
     const Index* places = &places_[run.owner * kinds_of_sum_ * outputs_];
-    panel.add_sums(formula_, rows, places, sums, kinds_of_sum_ * pairs_);
+    panel.add_sums(formula_, rows, places, sums, sums_per_row());
     return;
   }
   thread_local Buffer<T> products;
   panel.values(formula_, rows, products.reserve(rows.count * panel.lanes()), panel.lanes());
   for (std::size_t r = 0; r < rows.count; ++r) {
-    std::copy_n(&products[r * panel.lanes()], panel.count(), sums + r * pairs_ + run.begin);
+    std::copy_n(&products[r * panel.lanes()], panel.count(), sums + r * pairs_ + run.vectors[0]);
   }
 }
 
@@ -149,9 +152,13 @@ void Expansion<T>::bound_errors(const Points<T>& points, std::size_t i, const do
 }
 
 template <class T>
-void Expansion<T>::evaluate(const Matrix& data, Indices rows, Workers& workers,
-                            const Consumer& consume) const {
-  const std::size_t stride = kinds_of_sum_ * pairs_;
+void Expansion<T>::evaluate(const Matrix& data, Indices rows, const Instalment& instalment,
+                            Workers& workers, const DecisionConsumer& consume) const {
+  const bool carries = !instalment.carried.empty();
+  const std::size_t stride = sums_per_row();
+  const auto carried_by = [&](Index row) {
+    return &instalment.carried[(row - instalment.first_row) * stride];
+  };
   const double each =
       20 + data.stored_per_row() + static_cast<double>(stride) +
       static_cast<double>(model_.vectors.height) *
@@ -162,7 +169,8 @@ void Expansion<T>::evaluate(const Matrix& data, Indices rows, Workers& workers,
   const std::size_t ranges_each = Panel<T>::is_bulky(encoding_) ? 1 : 4;
   const std::size_t grain =
       std::min({pass, static_cast<std::size_t>(kLongestPassNanoseconds / each),
-                rows.size() / (ranges_each * workers.threads())});
+                std::max(rows.size(), instalment.carried.size() / stride) /
+                    (ranges_each * workers.threads())});
   workers.for_ranges(
       rows.size(), round_up(grain + (grain == 0), simd::kTileRows), each,
       [&](std::size_t begin, std::size_t end) {
@@ -174,23 +182,26 @@ void Expansion<T>::evaluate(const Matrix& data, Indices rows, Workers& workers,
         for (std::size_t first = begin; first < end; first += pass) {
           points.assign(data, rows.subspan(first, std::min(pass, end - first)), encoding_);
           sums.assign(points.count() * stride, 0);
-          for (std::size_t r = 0; r < runs_.size(); ++r) {
+          for (const std::size_t r : instalment.runs) {
             if (r >= panels_.size()) {
-              staged.assign(model_.vectors, index_range(runs_[r].begin, runs_[r].end), encoding_);
+              staged.assign(model_.vectors, runs_[r].vectors, encoding_);
               unkept.pack(staged.all(), encoding_);
               weigh(runs_[r], unkept);
             }
             add_run(runs_[r], r < panels_.size() ? panels_[r] : unkept, points.all(), sums.data());
           }
           for (std::size_t i = 0; i < points.count(); ++i) {
+            const Index row = rows[first + i];
             double* const decisions = &sums[i * stride];
+            for (std::size_t k = 0; carries && k < stride; ++k)
+              decisions[k] = carried_by(row)[k] += decisions[k];
             for (std::size_t p = 0; p < pairs_; ++p) decisions[p] += model_.intercepts[p];
             // Kernels that saturate could hide a NaN or an infinity, which the norm cannot.
-            if (!std::isfinite(points.norm(i)) && !is_finite_row(data, rows[first + i])) {
+            if (!std::isfinite(points.norm(i)) && !is_finite_row(data, row)) {
               std::fill_n(decisions, pairs_, std::numeric_limits<double>::quiet_NaN());
             }
             if (!errors.empty()) bound_errors(points, i, decisions + pairs_, errors);
-            consume(first + i, {decisions, pairs_}, errors);
+            consume(row, {decisions, pairs_}, errors);
           }
         }
       });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <span>
@@ -11,27 +12,50 @@
 
 namespace widemargin {
 
+// Receives, on any thread, a row's decision values and, from float32, bounds on their errors.
+using DecisionConsumer = std::function<void(Index row, std::span<const double> decisions,
+                                            std::span<const double> errors)>;
+
+// Whether a decision value with this error bound has the right sign.
+inline bool is_sure(double decision, double error) {
+  constexpr double kUnderflow = 1e-25;  // more than float32 can lose near zero
+  return std::abs(decision) > error + kUnderflow && std::isfinite(decision);
+}
+
 // A model's kernel expansions, Σ coefficient · K(vector, x) + intercept for each pair, in precision
 // T.
 template <class T>
 class Expansion {
  public:
-  Expansion(const ModelView& model, const Encoding& encoding, Workers& workers);
+  // The vectors of one panel, and their class.
+  struct Run {
+    Indices vectors;
+    std::size_t owner;
+  };
+  // Some of the runs, to be added to the sums that are carried for consecutive rows. A pair's value
+  // is right once every run that serves it is in.
+  struct Instalment {
+    Indices runs;
+    std::span<double> carried;
+    std::size_t first_row = 0;
+  };
 
-  // Receives, on any thread, a row's place in `rows`, its decision values and, in float32, bounds
-  // on their errors.
-  using Consumer = std::function<void(std::size_t place, std::span<const double> decisions,
-                                      std::span<const double> errors)>;
-  void evaluate(const Matrix& data, Indices rows, Workers& workers, const Consumer& consume) const;
+  // Packs the vectors in this order, which must keep each among its class.
+  Expansion(const ModelView& model, const Encoding& encoding, std::vector<Index> order,
+            Workers& workers);
 
+  void evaluate(const Matrix& data, Indices rows, Workers& workers,
+                const DecisionConsumer& consume) const {
+    evaluate(data, rows, {every_run_}, workers, consume);
+  }
+  void evaluate(const Matrix& data, Indices rows, const Instalment& instalment, Workers& workers,
+                const DecisionConsumer& consume) const;
+
+  std::span<const Run> runs() const { return runs_; }
+  std::size_t sums_per_row() const { return kinds_of_sum_ * pairs_; }
   double largest_norm() const { return largest_norm_; }
 
  private:
-  // Some consecutive vectors of one class.
-  struct Run {
-    std::size_t begin, end, owner;
-  };
-
   void plan_runs();
   void measure_vectors(std::span<const double> norms);
   void weigh(const Run& run, Panel<T>& panel) const;
@@ -48,7 +72,9 @@ class Expansion {
   std::size_t outputs_;  // coefficients of each vector
   // 2 if each sum is followed by Σ |coefficient| · K, which its error is proportional to, else 1.
   std::size_t kinds_of_sum_ = 1;
+  std::vector<Index> order_;
   std::vector<Run> runs_;
+  std::vector<Index> every_run_;
   std::vector<Index> places_;      // for each class, where each of its sums goes
   std::vector<Panel<T>> panels_;   // of the first runs; the rest are packed as they are used
   std::vector<double> pair_mass_;  // Σ |coefficient| · size

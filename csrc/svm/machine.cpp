@@ -4,10 +4,12 @@
 #include <array>
 #include <cmath>
 #include <stdexcept>
+#include <type_traits>
 #include <utility>
 
 #include "base/sum.hpp"
 #include "kernel/linear_rows.hpp"
+#include "svm/contest.hpp"
 #include "svm/expansion.hpp"
 #include "svm/pairs.hpp"
 
@@ -20,15 +22,11 @@ constexpr std::size_t kFewestFloat32Rows = 16;
 // Whether `winner` would win however the pairs within their error of zero turned out.
 bool is_settled(std::span<const double> decisions, std::span<const double> errors,
                 std::size_t winner, std::span<int> votes) {
-  constexpr double kUnderflow = 1e-25;  // more than float32 can lose near zero
-  const auto is_sure = [&](std::size_t p) {
-    return std::abs(decisions[p]) > errors[p] + kUnderflow && std::isfinite(decisions[p]);
-  };
-  if (decisions.size() == 1) return is_sure(0);
+  if (decisions.size() == 1) return is_sure(decisions[0], errors[0]);
   // Hands the winner's unsure pairs to its rivals, and gives every other unsure pair to both sides.
   for (std::size_t first = 0, p = 0; first < votes.size(); ++first) {
     for (std::size_t second = first + 1; second < votes.size(); ++second, ++p) {
-      if (is_sure(p)) continue;
+      if (is_sure(decisions[p], errors[p])) continue;
       const auto [won, lost] =
           decisions[p] > 0 ? std::pair(first, second) : std::pair(second, first);
       if (won == winner) --votes[won];
@@ -60,7 +58,8 @@ Index elect(const double* decisions, std::span<int> votes) {
 Machine::Machine(const ModelView& model)
     : model_(model),
       encoding_(model.vectors, model.kernel,
-                model.coefficients.empty() ? Encoding::Role::weights : Encoding::Role::rows) {
+                model.coefficients.empty() ? Encoding::Role::weights : Encoding::Role::rows),
+      suits_contest_(suits_contest(model, encoding_)) {
   if (!model.coefficients.empty() || model.vectors.height != 1) return;
   only_weights_.resize(model.vectors.width);
   LinearRows(model.vectors, {}).add_to(0, 1, only_weights_.data());
@@ -72,7 +71,10 @@ Machine::~Machine() = default;
 template <class T>
 const Expansion<T>& Machine::expansion(std::unique_ptr<Expansion<T>>& slot, Workers& workers) {
   if (const std::scoped_lock lock(mutex_); slot) return *slot;
-  auto built = std::make_unique<Expansion<T>>(model_, encoding_, workers);
+  const bool is_for_contests = suits_contest_ && std::is_same_v<T, float>;
+  auto built = std::make_unique<Expansion<T>>(
+      model_, encoding_,
+      is_for_contests ? order_by_rivals(model_) : index_range(0, model_.vectors.height), workers);
   const std::scoped_lock lock(mutex_);
   if (!slot) slot = std::move(built);
   return *slot;
@@ -104,7 +106,7 @@ void Machine::decide(const Matrix& data, double* decisions, Workers& workers) {
   }
   expansion(exact_, workers)
       .evaluate(data, index_range(0, data.height), workers,
-                [&](std::size_t row, std::span<const double> values, std::span<const double>) {
+                [&](Index row, std::span<const double> values, std::span<const double>) {
                   require_finite(values);
                   std::ranges::copy(values, decisions + row * values.size());
                 });
@@ -119,7 +121,7 @@ void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {
     });
   }
   std::vector<Index> rows = index_range(0, data.height);
-  const auto label = [&](std::size_t place, std::span<const double> values,
+  const auto label = [&](Index row, std::span<const double> values,
                          std::span<const double> errors) {
     if (errors.empty()) require_finite(values);
     std::array<int, 2> few_votes{};  // quicker to reach than a thread's own storage
@@ -130,13 +132,14 @@ void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {
       votes = many_votes;
     }
     const Index winner = elect(values.data(), votes);
-    labels[rows[place]] =
-        errors.empty() || is_settled(values, errors, winner, votes) ? winner : kUnsettled;
+    labels[row] = errors.empty() || is_settled(values, errors, winner, votes) ? winner : kUnsettled;
   };
   if (rows.size() >= kFewestFloat32Rows && !model_.coefficients.empty()) {
     const Expansion<float>& fast = expansion(fast_, workers);
     if (encoding_.suits_float32(fast.largest_norm())) {
-      fast.evaluate(data, rows, workers, label);
+      if (!suits_contest_ || !hold_contest(model_, fast, data, labels, workers, label)) {
+        fast.evaluate(data, rows, workers, label);
+      }
       std::erase_if(rows, [&](Index row) { return labels[row] != kUnsettled; });
     }
   }

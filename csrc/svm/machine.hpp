@@ -58,6 +58,7 @@ class Machine {
 
   ModelView model_;
   Encoding encoding_;
+  bool suits_contest_;
   std::vector<double> only_weights_;  // of a linear model with one pair, which would waste a panel
   std::mutex mutex_;                  // guards the next two, each built on first use
   std::unique_ptr<Expansion<float>> fast_;
