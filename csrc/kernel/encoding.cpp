@@ -15,6 +15,7 @@ constexpr std::size_t kSampleRows = 256;
 constexpr double kSampleValues = 1e5;
 // A stored entry of a sparse row costs about as much as this many dense features.
 constexpr double kSparseEntryCost = 3;
+constexpr double kBinaryEntryCost = 1.5;
 // From this width on, a product saves enough over a difference to repay its wider error bound.
 constexpr std::size_t kProductWidth = 24;
 // ‖x‖² + ‖y‖² − 2x·y cancels: beyond this γ‖x‖² it loses two digits, and differences take over.
@@ -56,6 +57,7 @@ struct Survey {
   std::vector<double> centre;  // empty for the origin
   double entries = 0;          // non-zeros per row, unless that is the mean of sparse rows
   double norm = 0;             // on average
+  bool is_binary = false;
 
   bool is_sparse(std::size_t width) const {
     return kSparseEntryCost * (entries + 2) < static_cast<double>(width);
@@ -66,9 +68,11 @@ Survey survey_from(std::vector<double> centre, const Matrix& data, bool l1) {
   const auto term = [l1](double x) { return l1 ? std::abs(x) : x * x; };
   double entries = 0;
   double norm = 0;
+  bool is_binary = centre.empty();
   const std::size_t count = for_each_sampled(data, [&](double x, std::size_t column) {
     const double offset = centre.empty() ? 0 : centre[column];
     entries += x != offset ? 1 : 0;
+    is_binary &= x * (1 - x) == 0;
     norm += term(x - offset) - (data.is_sparse() ? term(offset) : 0);
   });
   const double share = count ? 1 / static_cast<double>(count) : 0;
@@ -76,7 +80,8 @@ Survey survey_from(std::vector<double> centre, const Matrix& data, bool l1) {
   if (data.is_sparse()) {
     for (const double offset : centre) norm += term(offset);
   }
-  return {std::move(centre), data.is_sparse() ? data.stored_per_row() : share * entries, norm};
+  return {std::move(centre), data.is_sparse() ? data.stored_per_row() : share * entries, norm,
+          is_binary};
 }
 
 // In how many columns two rows both differ from the centre, on average.
@@ -141,6 +146,7 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
   entries_per_row_ = sparse_ ? chosen.entries : width;
   if (sparse_ && role != Role::weights && chosen.entries > 0)
     common_share_ = shared_columns(data, chosen.centre) / chosen.entries;
+  binary_ = sparse_ && chosen.is_binary && common_share_ >= kSlightShare;
   centre_ = std::move(chosen.centre);
   typical_norm_ = kernel_.gamma * chosen.norm;
   by_norms_ = kernel.uses_distance() &&
@@ -273,7 +279,9 @@ bool Encoding::suits_float32(double largest_norm) const {
 template <class T>
 double Encoding::nanoseconds_per_value() const {
   if (!kIsFloat<T> && by_norms_ && float64_norm_ > kFarNorm) return 1 + entries_per_row_;
-  const double features = entries_per_row_ * (sparse_ ? kSparseEntryCost : 1);
+  const double features = entries_per_row_ * (binary_   ? kBinaryEntryCost
+                                              : sparse_ ? kSparseEntryCost
+                                                        : 1);
   return (0.06 + 0.009 * features) * (sizeof(T) == sizeof(float) ? 1 : 2);
 }
 

@@ -27,6 +27,10 @@ class Encoding {
   bool is_sparse() const { return sparse_; }
   // The share of a row's stored columns that another row has too.
   double common_share() const { return common_share_; }
+  // Below this share, it pays to visit only the columns that match.
+  static constexpr double kSlightShare = 0.04;
+  // Whether sparse rows share more than that and, as far as a sample shows, hold only ones.
+  bool is_binary() const { return binary_; }
   bool uses_l1_norm() const { return kernel_.type == KernelType::laplacian; }
 
   // A row is encoded as (x − centre) · multiplier. An empty centre is the origin.
@@ -75,6 +79,7 @@ class Encoding {
   Kernel kernel_;
   std::size_t width_;
   bool sparse_ = false;
+  bool binary_ = false;
   double common_share_ = 1;
   bool by_norms_ = false;  // distances come from norms and a product, not from differences
   double entries_per_row_ = 0;

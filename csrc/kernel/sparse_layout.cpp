@@ -19,10 +19,11 @@ Index* thread_map(std::size_t width) {
 
 // Calls use(lane, column, value) for each stored value, row by row.
 template <class T, class Use>
-void for_each_entry(const simd::Rows<T>& rows, Use&& use) {
+void for_each_entry(const simd::Rows<T> rows, Use use) {
   for (std::size_t lane = 0; lane < rows.count; ++lane) {
     const std::int64_t* const bounds = rows.offsets + row_number(rows, lane);
-    for (std::int64_t k = bounds[0]; k < bounds[1]; ++k) use(lane, rows.columns[k], rows.values[k]);
+    for (std::int64_t k = bounds[0], end = bounds[1]; k < end; ++k)
+      use(lane, rows.columns[k], rows.values[k]);
   }
 }
 
@@ -41,6 +42,19 @@ SparseLayout<T>::Map::~Map() {
 
 template <class T>
 void SparseLayout<T>::pack_slots(const simd::Rows<T>& rows, std::size_t lanes, Buffer<T>& values) {
+  fill_slots(rows, lanes, values, [](T value) { return value; });
+}
+
+template <class T>
+void SparseLayout<T>::pack_marks(const simd::Rows<T>& rows, std::size_t lanes,
+                                 Buffer<std::uint8_t>& marks) {
+  fill_slots(rows, lanes, marks, [](T) { return std::uint8_t{1}; });
+}
+
+template <class T>
+template <class Slot, class Convert>
+void SparseLayout<T>::fill_slots(const simd::Rows<T>& rows, std::size_t lanes, Buffer<Slot>& values,
+                                 Convert convert) {
   std::size_t entries = 0;
   for (std::size_t lane = 0; lane < rows.count; ++lane) {
     const std::int64_t* const bounds = rows.offsets + row_number(rows, lane);
@@ -48,18 +62,18 @@ void SparseLayout<T>::pack_slots(const simd::Rows<T>& rows, std::size_t lanes, B
     __builtin_prefetch(rows.columns + bounds[0]);
     __builtin_prefetch(rows.values + bounds[0]);
   }
-  T* const slots = values.reserve((std::min(entries, rows.width) + 1) * lanes);
-  std::fill_n(slots, lanes, T{0});
+  Slot* const slots = values.reserve((std::min(entries, rows.width) + 1) * lanes);
+  std::fill_n(slots, lanes, Slot{0});
   columns_.clear();
   groups_.clear();
   const Map map(*this, rows.width);
-  for_each_entry(rows, [&, places = map.places()](std::size_t lane, Index column, T value) {
+  for_each_entry(rows, [=, this, places = map.places()](std::size_t lane, Index column, T value) {
     Index& slot = places[column];
     if (slot == 0) {
       slot = columns_.emplace_back(Column{column, static_cast<Index>(columns_.size() + 1)}).place;
-      std::fill_n(slots + slot * lanes, lanes, T{0});
+      std::fill_n(slots + slot * lanes, lanes, Slot{0});
     }
-    slots[slot * lanes + lane] = value;
+    slots[slot * lanes + lane] = convert(value);
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "base/buffer.hpp"
@@ -16,6 +17,8 @@ class SparseLayout {
   // Each takes the rows' values, and puts those of its slots in `values`.
   void pack_slots(const simd::Rows<T>& rows, std::size_t lanes, Buffer<T>& values);
   void pack_listed(const simd::Rows<T>& rows, std::size_t lanes, Buffer<T>& values);
+  // The same slots for binary rows, with a 1 for each value.
+  void pack_marks(const simd::Rows<T>& rows, std::size_t lanes, Buffer<std::uint8_t>& marks);
 
   // Null unless it is listed.
   const simd::ValueGroup<T>* groups() const { return groups_.empty() ? nullptr : groups_.data(); }
@@ -42,6 +45,9 @@ class SparseLayout {
     Index place;
   };
 
+  template <class Slot, class Convert>
+  void fill_slots(const simd::Rows<T>& rows, std::size_t lanes, Buffer<Slot>& values,
+                  Convert convert);
   // Gives places to the columns, whose counts are in the map, and returns how many got slots.
   std::size_t plan_lists(Index* map, std::size_t lanes);
 

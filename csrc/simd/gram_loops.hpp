@@ -138,6 +138,37 @@ void measure_sparse(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
   }
 }
 
+// Between binary rows every term is the same, so the shared columns are counted, in bytes. Both
+// ways are exact, and so agree.
+template <class T>
+void measure_binary(T term, const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
+                    T* __restrict sums) {
+  constexpr std::size_t kWidth = kPanelVectors * kLanes<T>;
+  constexpr std::size_t N = kLanes<std::uint8_t>;
+  constexpr std::int64_t kLargestCount = 255;
+  const std::int64_t first = rows.offsets[row];
+  const std::int64_t end = rows.offsets[row + 1];
+  for (std::int64_t begin = first; begin == first || begin < end; begin += kLargestCount) {
+    Vector<std::uint8_t> counts[kWidth / N];
+    unrolled<kWidth / N>([&](std::size_t v)
+                             WIDEMARGIN_INLINE { counts[v] = Vector<std::uint8_t>(0); });
+    for (std::int64_t k = begin; k < lesser(end, begin + kLargestCount); ++k) {
+      const std::uint8_t* marks = panel.marks + panel.place_of_column[rows.columns[k]] * kWidth;
+      unrolled<kWidth / N>([&](std::size_t v)
+                               WIDEMARGIN_INLINE { counts[v] += load(marks + v * N); });
+    }
+    alignas(64) std::uint8_t bytes[kWidth];
+    unrolled<kWidth / N>([&](std::size_t v)
+                             WIDEMARGIN_INLINE { counts[v].store_aligned(bytes + v * N); });
+    // The compiler vectorises these with widening loads, which xsimd lacks.
+    if (begin == first) {
+      for (std::size_t lane = 0; lane < kWidth; ++lane) sums[lane] = term * bytes[lane];
+    } else {
+      for (std::size_t lane = 0; lane < kWidth; ++lane) sums[lane] += term * bytes[lane];
+    }
+  }
+}
+
 // The same terms in the same order, but only where a listed panel has a value.
 template <Measure M, class T>
 void measure_listed(const Rows<T>& rows, std::size_t row, const Panel<T>& panel, T* sums) {
@@ -185,7 +216,10 @@ void measure(Measure kind, const Rows<T>& rows, std::size_t first_row, Slab slab
   if (rows.offsets) {
     for (std::size_t r = 0; r < R; ++r) {
       const std::size_t row = row_number(rows, first_row + r);
-      if (kind == Measure::product) {
+      if (panel.marks) {
+        const T term = kind == Measure::product ? rows.unit * rows.unit : rows.unit;
+        measure_binary(term, rows, row, panel, reinterpret_cast<T*>(out[r]));
+      } else if (kind == Measure::product) {
         measure_sparse<Measure::product, kSparseTileVectors>(rows, row, panel, 0, out[r]);
       } else {
         measure_sparse<Measure::overlap, kSparseTileVectors>(rows, row, panel, 0, out[r]);

@@ -12,7 +12,8 @@
 namespace widemargin {
 namespace {
 
-// Sparse panels can be many times the size of their rows, so only this much of them is kept.
+// Sparse panels can be many times the size of their rows. Beyond twice that, only this much is
+// kept.
 constexpr std::size_t kSparsePanelBytes = std::size_t{48} << 20;
 // A pass's decision values should stay in cache, and a pass should be short enough for Ctrl-C.
 constexpr std::size_t kPassValues = std::size_t{1} << 17;
@@ -40,10 +41,12 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, std::v
       outputs_(model.outputs()),
       order_(std::move(order)) {
   plan_runs();
+  const std::size_t most_bytes =
+      std::max(kSparsePanelBytes, 2 * model.vectors.stored() * sizeof(T));
   std::size_t bytes = 0;
   for (const Run& run : runs_) {
     bytes += Panel<T>::bytes(encoding, run.vectors.size());
-    if (encoding.is_sparse() && bytes > kSparsePanelBytes) break;
+    if (encoding.is_sparse() && bytes > most_bytes) break;
     panels_.emplace_back();
   }
   std::vector<double> norms(model.vectors.height);

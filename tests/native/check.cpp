@@ -152,6 +152,7 @@ void check_kernels() {
     check_model(Data(61, 3, 2), kernel, {});
     check_model(Data(403, 19, 3), kernel, {});
     check_model(Data(301, 101, 2, 0.04), kernel, {});
+    check_model(Data(301, 41, 2, 0.1, true), kernel, {});
   }
 }
 
@@ -164,6 +165,7 @@ void check_formulations() {
   check_model(Data(3001, 7, 2), {KernelType::linear}, {});
   check_model(Data(1501, 131, 2), {KernelType::linear}, {});
   check_model(Data(703, 131, 5), kRbf, {});
+  check_model(Data(1501, 30, 5), kRbf, {});  // labelled by a contest
 }
 
 void check_cache() {

@@ -23,7 +23,8 @@ struct Data {
   std::vector<Index> columns;
   std::vector<std::int64_t> offsets{0};
 
-  Data(std::size_t height, std::size_t width, std::size_t classes, double density = 1)
+  Data(std::size_t height, std::size_t width, std::size_t classes, double density = 1,
+       bool is_binary = false)
       : height(height), width(width), classes(classes), dense(height * width) {
     std::mt19937 generator(height + width);
     const auto uniform = [&] { return static_cast<double>(generator()) / 0x1p32; };
@@ -35,9 +36,9 @@ struct Data {
         if (i % 10 == 9) {
           x = row(i - 1)[k];
         } else if (uniform() < density) {
-          x = scale * (uniform() - 0.5);
+          x = is_binary ? 1 : scale * (uniform() - 0.5);
         }
-        signal += x;
+        signal += is_binary && k % 2 == 0 ? -x : x;
         if (x == 0) continue;
         stored.push_back(x);
         columns.push_back(static_cast<Index>(k));

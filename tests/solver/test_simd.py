@@ -100,6 +100,43 @@ def test_fits_and_predictions_through_listed_panels(n_classes):
     assert_array_equal(model.predict(X), elect(values, n_classes))
 
 
+def indicators(n_rows, width=700):
+    """Zeros and ones. One row is empty, and two share more columns than a byte can count."""
+    X = 1.0 * (np.random.default_rng(0).random((n_rows, width)) < 0.1)
+    X[3], X[5], X[6, :511] = 0, 1, 1
+    return X
+
+
+@pytest.mark.parametrize("stray", [1, 0.3], ids=["binary", "all but one value"])
+@pytest.mark.parametrize("name", KERNELS)
+def test_binary_rows_are_counted_within_their_bounds(name, stray):
+    X, kernel = indicators(531), Kernel(name, 0.01, 3, 0.5)
+    X[7, 0] = stray  # in a row that the encoding does not sample
+    native = _native.TrainingKernel.of_rows(X, kernel.to_native(), False, 1)
+    rows, few = np.arange(531), np.array([0, 3, 5, 6, 7, 530])
+    K = kernel_matrix(X[few], X, kernel, np.longdouble)
+    for float32 in (True, False):
+        values, bounds = _native.kernel_block(native, few, rows, float32)
+        assert (np.abs(values - K) <= bounds).all()
+        assert_array_equal(_native.kernel_block(native, rows, few, float32)[0], values.T)
+
+
+@pytest.mark.parametrize("name", ["rbf", "laplacian", "poly"])
+def test_a_binary_model_gives_a_row_the_same_bits_beside_rows_that_are_not_binary(name):
+    X = indicators(400)
+    y = X[:, :50].sum(axis=1) > 5
+    model = Trainer(X, y, Parameters(kernel=name)).fit()
+    assert_certified(model, kernel_matrix(X, X, model.kernel), y)
+    mixed = X.copy()
+    mixed[1::2] *= 0.7
+    values = model.decision_values(mixed)
+    K = kernel_matrix(mixed, X[model.support], model.kernel)
+    assert_allclose(values, K @ model.dual_coef.T + model.intercept, atol=1e-9)
+    assert_array_equal(model.decision_values(X)[::2], values[::2])
+    for rows in (X, mixed):
+        assert_array_equal(model.predict(rows), elect(model.decision_values(rows), 2))
+
+
 @pytest.mark.parametrize("name", KERNELS[1:])
 def test_the_bounds_are_tight_enough_to_use(name):
     native, exact = gram(name, "wide")
