@@ -16,6 +16,8 @@ constexpr double kSampleValues = 1e5;
 // A stored entry of a sparse row costs about as much as this many dense features.
 constexpr double kSparseEntryCost = 3;
 constexpr double kBinaryEntryCost = 1.5;
+// Its copies in both precisions take the memory of this many, which is the limit for binary rows.
+constexpr double kBinaryEntryRoom = 2.5;
 // From this width on, a product saves enough over a difference to repay its wider error bound.
 constexpr std::size_t kProductWidth = 24;
 // ‖x‖² + ‖y‖² − 2x·y cancels: beyond this γ‖x‖² it loses two digits, and differences take over.
@@ -60,7 +62,7 @@ struct Survey {
   bool is_binary = false;
 
   bool is_sparse(std::size_t width) const {
-    return kSparseEntryCost * (entries + 2) < static_cast<double>(width);
+    return (is_binary ? kBinaryEntryRoom : kSparseEntryCost) * (entries + 2) < static_cast<double>(width);
   }
 };
 
