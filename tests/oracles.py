@@ -32,6 +32,12 @@ def make_problem(kind, n_rows, n_features=5, *, seed=0, n_classes=2, noise=0.5):
     return X, y
 
 
+def bits(model):
+    """Everything that a fit found, to compare two fits exactly."""
+    arrays = [model.support, model.dual_coef, model.intercept, *vars(model.report).values()]
+    return [array.tobytes() for array in arrays]
+
+
 def kernel_matrix(A, B, kernel, dtype=np.float64):
     """K(a, b) for all rows of two arrays, straight from the definition."""
     A, B = np.asarray(A, dtype), np.asarray(B, dtype)

@@ -25,6 +25,9 @@ constexpr std::size_t padded_stride(std::size_t length) {
   return round_up(length, simd::kBlockStep) | simd::kBlockStep;
 }
 
+// A problem of up to this many rows may hold its whole matrix.
+inline constexpr std::size_t kMostHeldRows = 512;
+
 // For which problems reading a row again is quicker than computing it.
 enum class Caching : std::uint8_t { never, middle_sizes, always };
 
@@ -84,8 +87,8 @@ class Gram {
     }
     // In the middle range the rows are too many to hold whole, and few enough to be read quickly.
     bool worth_caching(std::size_t problem_rows) const {
-      return caching == Caching::always ||
-             (caching == Caching::middle_sizes && problem_rows > 512 && problem_rows <= 6000);
+      return caching == Caching::always || (caching == Caching::middle_sizes &&
+                                            problem_rows > kMostHeldRows && problem_rows <= 6000);
     }
   };
   virtual const Traits& traits() const = 0;

@@ -13,7 +13,7 @@
 namespace widemargin {
 
 // One block holds this many variables, and serves every round.
-inline constexpr std::size_t kFewestToShrink = 512;
+inline constexpr std::size_t kFewestToShrink = kMostHeldRows;
 
 // The variables that are in play, with their scores packed for the vector loops. Only these scores
 // are updated each round; the others catch up later, paying only for the net change of `a`.

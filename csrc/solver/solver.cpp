@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "solver/active_set.hpp"
 #include "solver/certificate.hpp"
 #include "solver/descent.hpp"
 #include "solver/linear_start.hpp"
@@ -16,7 +15,7 @@ constexpr int kFloat64Attempts = 4;
 
 // With one group the rows are distinct, and so few are never shrunk.
 bool Solver::suits_held_gram(const Problem& problem) const {
-  return problem.size() <= kFewestToShrink && problem.groups() == 1 && kernel_.computes_values();
+  return problem.size() <= kMostHeldRows && problem.groups() == 1 && kernel_.computes_values();
 }
 
 template <class T, class Source>

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "solver/active_set.hpp"
+#include "base/sum.hpp"
 
 namespace widemargin {
 namespace {
@@ -22,7 +22,7 @@ bool has_time_for_all(const TrainingKernel& kernel, const SolverOptions& options
 bool needs_most_values(const TrainingKernel& kernel, const TrainingJob& job, SolverOptions options,
                        Workers& workers) {
   const std::size_t wanted =
-      std::clamp(kernel.rows() / kRowsPerTrialRow, kSmallProblem, kFewestToShrink);
+      std::clamp(kernel.rows() / kRowsPerTrialRow, kSmallProblem, kMostHeldRows);
   std::vector<double> weights(kernel.rows());
   std::size_t count = 0;
   for (const Index row : spread_order(kernel.rows())) {
@@ -53,7 +53,7 @@ void prepare_for_job(TrainingKernel& kernel, const TrainingJob& job, const Solve
                      Workers& workers) {
   if (kernel.is_prepared()) return;
   const bool is_single = job.classes <= 2 && job.weightings.size() * job.path.size() == 1;
-  const bool needs_trial = is_single && kernel.rows() > kFewestToShrink;
+  const bool needs_trial = is_single && kernel.rows() > kMostHeldRows;
   kernel.prepare(has_time_for_all(kernel, options) &&
                      (needs_trial ? needs_most_values(kernel, job, options, workers)
                                   : kernel.rows() <= kRowsOfSmallMatrix),

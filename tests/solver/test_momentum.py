@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
-from oracles import assert_certified, make_problem
+from oracles import assert_certified, bits, make_problem
 from widemargin.core import Parameters, Trainer
 
 CASES = {
@@ -21,7 +21,7 @@ def test_the_optimum_has_the_same_bits_on_any_threads(kind):
     X, y = make_problem(kind, 3600, 24, noise=2 if "svc" in kind else 0.5)
     model, again = (Trainer(X, y, replace(CASES[kind], n_jobs=n)).fit() for n in (1, 2))
     assert_certified(model, rbf_kernel(X, gamma=model.kernel.gamma), y)
-    assert model.dual_coef.tobytes() == again.dual_coef.tobytes()
+    assert bits(model) == bits(again)
 
 
 def test_they_save_steps():

@@ -8,14 +8,9 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from sklearn.metrics.pairwise import rbf_kernel
 
-from oracles import assert_certified, make_problem
+from oracles import assert_certified, bits, make_problem
 from widemargin.core import Parameters, Trainer
 from widemargin.core.parameters import KINDS
-
-
-def bits(model):
-    arrays = [model.support, model.dual_coef, model.intercept, *vars(model.report).values()]
-    return [array.tobytes() for array in arrays]
 
 
 def wide_problem(kind, n_rows=2500, n_classes=2):
