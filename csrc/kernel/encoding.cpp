@@ -62,7 +62,8 @@ struct Survey {
   bool is_binary = false;
 
   bool is_sparse(std::size_t width) const {
-    return (is_binary ? kBinaryEntryRoom : kSparseEntryCost) * (entries + 2) < static_cast<double>(width);
+    return (is_binary ? kBinaryEntryRoom : kSparseEntryCost) * (entries + 2) <
+           static_cast<double>(width);
   }
 };
 
@@ -243,17 +244,27 @@ double Encoding::error(double norm, std::size_t entries) const {
   return std::isinf(bound) ? bound : bound * size<T>(norm);
 }
 
-// The same terms, taken at the distance where K falls to kTail instead of at their products' peaks.
-template <class T>
-double Encoding::relative_error(double norm, std::size_t entries) const {
-  constexpr double kExponent = 16;
+// The same terms in float32, for a value of exp(−exponent) instead of at their products' peaks.
+double Encoding::relative_error(double norm, std::size_t entries, double exponent) const {
   const double terms = product_roundings(entries);
-  const double x = scaled_norm<T>(norm);
-  const double cross = uses_l1_norm() ? 0 : std::sqrt(x * kExponent);
+  const double x = scaled_norm<float>(norm);
+  const double cross = uses_l1_norm() ? 0 : std::sqrt(x * exponent);
   const double from_inputs = uses_l1_norm() ? 2 * x : 4 * cross;
   const double from_measure =
-      by_norms_ ? (2 * terms + 4) * (x + cross) + 6 * kExponent : (terms + 5) * kExponent;
-  return to_all_orders((kShapeRoundings + from_inputs + from_measure) * kRoundoff<T>);
+      by_norms_ ? (2 * terms + 4) * (x + cross) + 6 * exponent : (terms + 5) * exponent;
+  return to_all_orders((kShapeRoundings + from_inputs + from_measure) * kRoundoff<float>);
+}
+
+// K times its relative error is concave in K, so the mean error is at most the error at the mean
+// (Jensen). With an exponent of at least 1 it also increases, so a mean that is too high will do.
+double Encoding::error_of_mean(double norm, std::size_t entries, double mean,
+                               double sum_error) const {
+  constexpr double kTail = 1.2e-7;  // values below this may be as far off as it is
+  constexpr double kOwnError = 1.05;
+  const double at_tail = relative_error(norm, entries, -std::log(kTail)) + sum_error;
+  const double most = kOwnError * (mean + kTail);
+  return (relative_error(norm, entries, std::max(1.0, -std::log(most))) + sum_error) * most +
+         2 * at_tail * kTail;
 }
 
 template <class T>
@@ -295,7 +306,6 @@ double Encoding::nanoseconds_per_value() const {
   template double Encoding::error<T>(double, std::size_t) const; \
   template double Encoding::typical_roundings<T>() const;        \
   template double Encoding::nanoseconds_per_value<T>() const;
-template double Encoding::relative_error<float>(double, std::size_t) const;
 WIDEMARGIN_INSTANTIATE(float)
 WIDEMARGIN_INSTANTIATE(double)
 

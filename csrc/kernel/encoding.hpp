@@ -53,11 +53,10 @@ class Encoding {
   template <class T>
   double error(double norm, std::size_t entries) const;
 
-  // For a distance kernel, a bound r(x) with |computed K(x, y) − K(x, y)| ≤ r(x) (K(x, y) + kTail).
-  // It is the sharper one when most values are small.
-  static constexpr double kTail = 1.2e-7;
-  template <class T>
-  double relative_error(double norm, std::size_t entries) const;
+  // For a distance kernel in float32, a bound on the error of any weighted mean of x's values,
+  // given the same mean as computed. It is the sharper one when most values are small. Each value
+  // also takes a relative error of `sum_error`.
+  double error_of_mean(double norm, std::size_t entries, double mean, double sum_error) const;
 
   // The usual error of a kernel value relative to s(x) s(y), in roundings.
   template <class T>
@@ -74,6 +73,7 @@ class Encoding {
  private:
   template <class T>
   double scaled_norm(double norm) const;
+  double relative_error(double norm, std::size_t entries, double exponent) const;
   double product_roundings(std::size_t entries) const;
 
   Kernel kernel_;

@@ -138,19 +138,18 @@ void Expansion<T>::add_run(const Run& run, const Panel<T>& panel, const simd::Ro
 }
 
 template <class T>
-void Expansion<T>::bound_errors(const Points<T>& points, std::size_t i, const double* magnitudes,
+void Expansion<T>::bound_errors(const Points<T>& points, std::size_t i, const double* sums,
                                 std::span<double> errors) const {
   const double norm = points.norm(i);
   const double error =
       encoding_.error<T>(norm, points.entries(i)) + sum_error_ * encoding_.size<T>(norm);
   for (std::size_t p = 0; p < pairs_; ++p) errors[p] = error * pair_mass_[p];
   if (kinds_of_sum_ == 1) return;
-  const double relative = encoding_.relative_error<float>(norm, points.entries(i)) + sum_error_;
-  if (std::isinf(relative)) return;
-  constexpr double kOwnError = 1.05;  // the magnitudes are computed no better than the sums
   for (std::size_t p = 0; p < pairs_; ++p) {
-    errors[p] = std::min(errors[p],
-                         kOwnError * relative * (magnitudes[p] + Encoding::kTail * pair_mass_[p]));
+    if (is_sure(sums[p], errors[p]) || errors[p] == 0) continue;
+    const double mean = sums[pairs_ + p] / pair_mass_[p];
+    errors[p] = std::min(errors[p], pair_mass_[p] * encoding_.error_of_mean(norm, points.entries(i),
+                                                                            mean, sum_error_));
   }
 }
 
@@ -203,7 +202,7 @@ void Expansion<T>::evaluate(const Matrix& data, Indices rows, const Instalment& 
             if (!std::isfinite(points.norm(i)) && !is_finite_row(data, row)) {
               std::fill_n(decisions, pairs_, std::numeric_limits<double>::quiet_NaN());
             }
-            if (!errors.empty()) bound_errors(points, i, decisions + pairs_, errors);
+            if (!errors.empty()) bound_errors(points, i, decisions, errors);
             consume(row, {decisions, pairs_}, errors);
           }
         }

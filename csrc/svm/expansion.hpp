@@ -61,7 +61,7 @@ class Expansion {
   void weigh(const Run& run, Panel<T>& panel) const;
   void add_run(const Run& run, const Panel<T>& panel, const simd::Rows<T>& rows,
                double* sums) const;
-  void bound_errors(const Points<T>& points, std::size_t i, const double* magnitudes,
+  void bound_errors(const Points<T>& points, std::size_t i, const double* sums,
                     std::span<double> errors) const;
 
   const ModelView& model_;

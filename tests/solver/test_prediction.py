@@ -57,6 +57,17 @@ def test_predictions_follow_float64_right_up_to_the_boundary(kernel, n_classes, 
         assert_array_equal(model.predict(rows), winners(model, rows))
 
 
+@pytest.mark.parametrize("gamma", [0.01, 0.3, 5])
+@pytest.mark.parametrize("n_features", [3, 30])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+def test_so_they_do_where_huge_coefficients_meet_small_values(kernel, n_features, gamma):
+    X, y = make_problem("c_svc", 300, n_features, noise=2)
+    X[150:] = X[:150] + 1e-5  # near twins of either class, which take coefficients up to C
+    model = Trainer(X, y, Parameters(kernel=kernel, C=1e5, gamma=gamma / n_features)).fit()
+    near = rows_at_the_boundary(model, X)
+    assert_array_equal(model.predict(near), winners(model, near))
+
+
 @pytest.mark.parametrize("container", [np.asarray, csr_array])
 @pytest.mark.parametrize(("n_features", "floor"), [(4, -9), (40, -9), (200, 1.5)])
 @pytest.mark.parametrize("kernel", KERNELS)
