@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <optional>
 
@@ -57,6 +58,22 @@ class HeldMachine {
     Index* const out = labels.mutable_data();
     without_gil(threads, [&](Workers& workers) { machine_.classify(data.view(), out, workers); });
     return labels;
+  }
+
+  // For the tests: float32 decision values and their error bounds, or NaN where none were needed.
+  py::tuple estimate(const py::object& rows) {
+    const HeldMatrix data = hold(rows);
+    const std::vector<std::size_t> shape{data.view().height, machine_.model().intercepts.size()};
+    std::vector<double> values(shape[0] * shape[1], NAN);
+    std::vector<double> bounds = values;
+    std::vector<Index> labels(shape[0]);
+    Workers workers(1);
+    machine_.estimate(data.view(), labels.data(), workers,
+                      [&](Index row, auto decisions, auto errors) {
+                        std::ranges::copy(decisions, &values[row * shape[1]]);
+                        std::ranges::copy(errors, &bounds[row * shape[1]]);
+                      });
+    return py::make_tuple(to_array(std::move(values), shape), to_array(std::move(bounds), shape));
   }
 
  private:
@@ -159,7 +176,8 @@ void bind_prediction(py::module_& module) {
            "vectors"_a, "kernel"_a, "classes"_a, "support_sizes"_a, "coefficients"_a,
            "intercepts"_a)
       .def("decide", &HeldMachine::decide, "rows"_a, "threads"_a)
-      .def("classify", &HeldMachine::classify, "rows"_a, "threads"_a);
+      .def("classify", &HeldMachine::classify, "rows"_a, "threads"_a)
+      .def("estimate", &HeldMachine::estimate, "rows"_a);
   module.def("decide_from_table", decide_from_table, "table"_a, "columns"_a, "classes"_a,
              "support_sizes"_a, "coefficients"_a, "intercepts"_a, "threads"_a);
   module.def("linear_weights", weights_of, "vectors"_a, "origin"_a, "classes"_a, "support_sizes"_a,

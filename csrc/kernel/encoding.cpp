@@ -7,17 +7,23 @@
 #include <type_traits>
 #include <utility>
 
+#include "kernel/summary.hpp"
+
 namespace widemargin {
 namespace {
 
-// Any centre is valid, and the choices below affect only speed, so a sample is enough.
+// Any centre is valid, and the choices below affect only speed and rounding, so a sample is enough.
 constexpr std::size_t kSampleRows = 256;
 constexpr double kSampleValues = 1e5;
 // A stored entry of a sparse row costs about as much as this many dense features.
 constexpr double kSparseEntryCost = 3;
 constexpr double kBinaryEntryCost = 1.5;
-// Its copies in both precisions take the memory of this many, which is the limit for binary rows.
+// Binary rows are quicker sparse however full they are, so memory decides: an entry's value and
+// column, in both precisions, take as much as this many dense float64 features.
 constexpr double kBinaryEntryRoom = 2.5;
+// Listing pays up to this common share where slots would not fit the L2 cache. Both were timed.
+constexpr double kModestShare = 0.15;
+constexpr std::size_t kWideSparse = 1500;
 // From this width on, a product saves enough over a difference to repay its wider error bound.
 constexpr std::size_t kProductWidth = 24;
 // ‖x‖² + ‖y‖² − 2x·y cancels: beyond this γ‖x‖² it loses two digits, and differences take over.
@@ -59,11 +65,9 @@ struct Survey {
   std::vector<double> centre;  // empty for the origin
   double entries = 0;          // non-zeros per row, unless that is the mean of sparse rows
   double norm = 0;             // on average
-  bool is_binary = false;
 
-  bool is_sparse(std::size_t width) const {
-    return (is_binary ? kBinaryEntryRoom : kSparseEntryCost) * (entries + 2) <
-           static_cast<double>(width);
+  bool is_sparse(std::size_t width, double entry_cost = kSparseEntryCost) const {
+    return entry_cost * (entries + 2) < static_cast<double>(width);
   }
 };
 
@@ -71,11 +75,9 @@ Survey survey_from(std::vector<double> centre, const Matrix& data, bool l1) {
   const auto term = [l1](double x) { return l1 ? std::abs(x) : x * x; };
   double entries = 0;
   double norm = 0;
-  bool is_binary = centre.empty();
   const std::size_t count = for_each_sampled(data, [&](double x, std::size_t column) {
     const double offset = centre.empty() ? 0 : centre[column];
     entries += x != offset ? 1 : 0;
-    is_binary &= x * (1 - x) == 0;
     norm += term(x - offset) - (data.is_sparse() ? term(offset) : 0);
   });
   const double share = count ? 1 / static_cast<double>(count) : 0;
@@ -83,8 +85,7 @@ Survey survey_from(std::vector<double> centre, const Matrix& data, bool l1) {
   if (data.is_sparse()) {
     for (const double offset : centre) norm += term(offset);
   }
-  return {std::move(centre), data.is_sparse() ? data.stored_per_row() : share * entries, norm,
-          is_binary};
+  return {std::move(centre), data.is_sparse() ? data.stored_per_row() : share * entries, norm};
 }
 
 // In how many columns two rows both differ from the centre, on average.
@@ -121,7 +122,7 @@ std::vector<double> column_majorities(const Matrix& data) {
 
 }  // namespace
 
-Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
+Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role, Workers& workers)
     : kernel_(kernel), width_(data.width) {
   if (kernel_.type == KernelType::linear) kernel_.gamma = 1;
   if (const double absorbed = multiplier<float>(); absorbed > 0) {
@@ -137,7 +138,10 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
   const auto width = static_cast<double>(width_);
   const bool may_be_dense = !data.is_sparse() || width <= kLargestInflation * (plain.entries + 1) ||
                             width * static_cast<double>(data.height) <= kSmallMatrix;
-  sparse_ = (plain.is_sparse(width_) && !(cancels && may_be_dense)) ||
+  // A linear kernel works through its weights, and has few values to count.
+  const bool is_countable = kernel.type != KernelType::linear &&
+                            plain.is_sparse(width_, kBinaryEntryRoom) && all_binary(data, workers);
+  sparse_ = ((is_countable || plain.is_sparse(width_)) && !(cancels && may_be_dense)) ||
             (role == Role::weights && data.is_sparse());
   if (sparse_) chosen = plain;
   // Scaling gives the zeros of each column one other value, from which the rows are sparse again.
@@ -149,7 +153,11 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role)
   entries_per_row_ = sparse_ ? chosen.entries : width;
   if (sparse_ && role != Role::weights && chosen.entries > 0)
     common_share_ = shared_columns(data, chosen.centre) / chosen.entries;
-  binary_ = sparse_ && chosen.is_binary && common_share_ >= kSlightShare;
+  // Counting beats listing on wide rows only if many of them share each panel's column map.
+  const bool lists_sooner =
+      width_ > kWideSparse && (!is_countable || role == Role::support_vectors);
+  scattered_ = common_share_ < (lists_sooner ? kModestShare : kSlightShare);
+  binary_ = is_countable && sparse_ && !scattered_ && chosen.centre.empty();
   centre_ = std::move(chosen.centre);
   typical_norm_ = kernel_.gamma * chosen.norm;
   by_norms_ = kernel.uses_distance() &&
@@ -259,7 +267,9 @@ double Encoding::relative_error(double norm, std::size_t entries, double exponen
 // (Jensen). With an exponent of at least 1 it also increases, so a mean that is too high will do.
 double Encoding::error_of_mean(double norm, std::size_t entries, double mean,
                                double sum_error) const {
-  constexpr double kTail = 1.2e-7;  // values below this may be as far off as it is
+  // Values below this are outside the relative bound, but err by no more than twice its error.
+  constexpr double kTail = 1.2e-7;
+  // The given mean was computed too. Where at_tail is finite, it is under 0.045.
   constexpr double kOwnError = 1.05;
   const double at_tail = relative_error(norm, entries, -std::log(kTail)) + sum_error;
   const double most = kOwnError * (mean + kTail);
@@ -292,9 +302,8 @@ bool Encoding::suits_float32(double largest_norm) const {
 template <class T>
 double Encoding::nanoseconds_per_value() const {
   if (!kIsFloat<T> && by_norms_ && float64_norm_ > kFarNorm) return 1 + entries_per_row_;
-  const double features = entries_per_row_ * (binary_   ? kBinaryEntryCost
-                                              : sparse_ ? kSparseEntryCost
-                                                        : 1);
+  const double entry_cost = binary_ ? kBinaryEntryCost : kSparseEntryCost;
+  const double features = entries_per_row_ * (sparse_ ? entry_cost : 1);
   return (0.06 + 0.009 * features) * (sizeof(T) == sizeof(float) ? 1 : 2);
 }
 

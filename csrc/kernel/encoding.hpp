@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/matrix.hpp"
+#include "base/workers.hpp"
 #include "kernel/kernel.hpp"
 #include "simd/loops.hpp"
 
@@ -17,10 +18,11 @@ class Encoding {
  public:
   enum class Role : std::uint8_t {
     rows,
-    zero_sum_rows,  // their coefficients sum to zero, so a linear kernel may be shifted
-    weights,        // of a linear model: denser than the rows that they will meet
+    zero_sum_rows,    // their coefficients sum to zero, so a linear kernel may be shifted
+    support_vectors,  // which may meet one row at a time
+    weights,          // of a linear model: denser than the rows that they will meet
   };
-  Encoding(const Matrix& data, const Kernel& kernel, Role role);
+  Encoding(const Matrix& data, const Kernel& kernel, Role role, Workers& workers);
 
   const Kernel& kernel() const { return kernel_; }
   std::size_t width() const { return width_; }
@@ -29,7 +31,9 @@ class Encoding {
   double common_share() const { return common_share_; }
   // Below this share, it pays to visit only the columns that match.
   static constexpr double kSlightShare = 0.04;
-  // Whether sparse rows share more than that and, as far as a sample shows, hold only ones.
+  // Whether full panels should do so.
+  bool is_scattered() const { return scattered_; }
+  // Whether the rows are sparse, not scattered, and hold nothing but zeros and ones.
   bool is_binary() const { return binary_; }
   bool uses_l1_norm() const { return kernel_.type == KernelType::laplacian; }
 
@@ -79,6 +83,7 @@ class Encoding {
   Kernel kernel_;
   std::size_t width_;
   bool sparse_ = false;
+  bool scattered_ = false;
   bool binary_ = false;
   double common_share_ = 1;
   bool by_norms_ = false;  // distances come from norms and a product, not from differences

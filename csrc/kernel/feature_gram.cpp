@@ -110,7 +110,7 @@ void FeatureGram<T>::sweep(std::vector<Panel<T>>& panels, Indices packed, const 
       for (std::size_t p = begin; p < end; ++p) {
         const std::size_t first = start + p * capacity;
         panels[p].pack(encoded(packed.subspan(first, std::min(capacity, start + size - first))),
-                       encoding_, Panel<T>::Meets::alike_rows);
+                       encoding_);
         if (weights) panels[p].weigh({weights + first, panels[p].count()});
       }
     });

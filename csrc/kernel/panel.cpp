@@ -15,15 +15,7 @@ constexpr std::size_t kPanelBytes = 20 << 10;  // leaves room in a 32 KB L1 cach
 constexpr std::size_t kPassBytes = 256 << 10;  // leaves room in a 512 KB L2 cache
 // Each entry of a row costs a look-up in each listed panel, so those are large.
 constexpr std::size_t kListedBytes = 2 << 20;
-constexpr double kModestShare = 0.15;
 constexpr std::size_t kFewestListedRows = 16;
-
-// Whether full panels are listed. That pays sooner where slots would not fit the L2 cache. The
-// limits were found by timing.
-bool is_scattered(const Encoding& encoding) {
-  const bool is_wide = encoding.width() > 1500 && !encoding.is_binary();
-  return encoding.common_share() < (is_wide ? kModestShare : Encoding::kSlightShare);
-}
 
 template <class T>
 std::size_t most_slot_lanes() {
@@ -46,13 +38,13 @@ constexpr bool kMendsFarRows = std::is_same_v<T, double>;
 template <class T>
 std::size_t Panel<T>::capacity(const Encoding& encoding) {
   const auto& loops = simd::typed_loops<T>();
-  if (is_scattered(encoding)) {
+  if (encoding.is_binary()) return most_slot_lanes<T>();
+  if (encoding.is_scattered()) {
     constexpr std::size_t kStep = 64;
     std::size_t rows = simd::kListedLanes;
     while (rows > kStep && bytes(encoding, rows) > kListedBytes) rows -= kStep;
     return rows;
   }
-  if (encoding.is_binary()) return most_slot_lanes<T>();
   const std::size_t tile = encoding.is_sparse() ? loops.sparse_tile_lanes : loops.dense_tile_lanes;
   const std::size_t tiles = kPanelBytes / (tile * encoding.width() * sizeof(T));
   return std::clamp(tiles * tile, tile, most_slot_lanes<T>());
@@ -70,8 +62,8 @@ std::size_t Panel<T>::bytes(const Encoding& encoding, std::size_t rows) {
   const std::size_t lanes = round_up(rows, simd::typed_loops<T>().vector_lanes);
   const auto entries = static_cast<std::size_t>(encoding.entries_per_row() + 1) * rows;
   const std::size_t columns = std::min(encoding.width(), entries);
-  const std::size_t marks = encoding.is_binary() ? most_slot_lanes<T>() : 0;
-  if (!is_listed<T>(encoding, rows)) return (columns + 2) * (lanes * sizeof(T) + marks);
+  if (encoding.is_binary()) return (columns + 2) * most_slot_lanes<T>();
+  if (!is_listed<T>(encoding, rows)) return (columns + 2) * lanes * sizeof(T);
   const std::size_t groups = std::min(entries, columns + entries / simd::kGroupValues);
   return groups * sizeof(simd::ValueGroup<T>) + columns * 2 * sizeof(Index);
 }
@@ -89,16 +81,16 @@ std::size_t Panel<T>::rows_per_pass(const Encoding& encoding) {
 }
 
 template <class T>
-void Panel<T>::pack(const simd::Rows<T>& rows, const Encoding& encoding, Meets meets) {
+void Panel<T>::pack(const simd::Rows<T>& rows, const Encoding& encoding) {
   if constexpr (kMendsFarRows<T>) far_.assign(rows, encoding.far_norm());
   count_ = rows.count;
   lanes_ = round_up(count_, simd::typed_loops<T>().vector_lanes);
   std::fill_n(norms_.reserve(lanes_), lanes_, T{0});
   for (std::size_t lane = 0; lane < count_; ++lane)
     norms_[lane] = rows.norms[row_number(rows, lane)];
-  has_marks_ = rows.unit != 0;
-  if (has_marks_) layout_.pack_marks(rows, most_slot_lanes<T>(), marks_);
-  if (has_marks_ && meets == Meets::alike_rows) return;
+  unit_ =
+      encoding.is_binary() ? std::optional(static_cast<T>(encoding.multiplier<T>())) : std::nullopt;
+  if (unit_) return layout_.pack_marks(rows, most_slot_lanes<T>(), marks_);
   if (is_listed<T>(encoding, count_)) return layout_.pack_listed(rows, lanes_, values_);
   if (rows.offsets) return layout_.pack_slots(rows, lanes_, values_);
   // Spare lanes repeat the last row; their weights are zero.
@@ -126,7 +118,7 @@ void Panel<T>::with_view(const simd::Rows<T>& rows, Use&& use) const {
     return use(simd::Panel<T>{values_.data(), norms_.data(), nullptr, lanes_, next_});
   const typename SparseLayout<T>::Map map(layout_, rows.width);
   use(simd::Panel<T>{values_.data(), norms_.data(), map.places(), lanes_, nullptr, layout_.groups(),
-                     has_marks_ && rows.unit != 0 ? marks_.data() : nullptr});
+                     unit_ ? marks_.data() : nullptr, unit_.value_or(0)});
 }
 
 template <class T>

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/buffer.hpp"
@@ -28,9 +29,7 @@ class Panel {
   // panel, and enough to repay fetching this one.
   static std::size_t rows_per_pass(const Encoding& encoding);
 
-  // Alike rows are binary if the panel's are, and then it needs only its marks.
-  enum class Meets : std::uint8_t { alike_rows, any_rows };
-  void pack(const simd::Rows<T>& rows, const Encoding& encoding, Meets meets = Meets::any_rows);
+  void pack(const simd::Rows<T>& rows, const Encoding& encoding);
 
   // Sets the lanes' weights: output o gives lane i the weight weights[o · count() + i].
   void weigh(std::span<const double> weights);
@@ -57,8 +56,8 @@ class Panel {
   std::size_t lanes_ = 0;
   std::size_t outputs_ = 0;
   Buffer<T> values_;
-  Buffer<std::uint8_t> marks_;
-  bool has_marks_ = false;
+  Buffer<std::uint8_t> marks_;  // in place of the values, if the rows are binary
+  std::optional<T> unit_;       // the value that a mark stands for
   Buffer<T> norms_;
   Buffer<T> weights_;
   SparseLayout<T> layout_;

@@ -103,11 +103,6 @@ void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encodin
       norms_[i] = norm_of<T>(out, encoding.uses_l1_norm());
     }
   });
-  const auto unit = static_cast<T>(multiplier);
-  const bool is_binary =
-      encoding.is_binary() &&
-      std::count(values_.data(), values_.data() + offsets_.back(), unit) == offsets_.back();
-  unit_ = is_binary ? unit : 0;
 }
 
 template <class T>
@@ -137,8 +132,7 @@ simd::Rows<T> Points<T>::view(const Index* picks, std::size_t count) const {
           .norms = norms_.data(),
           .width = width_,
           .picks = picks,
-          .count = count,
-          .unit = unit_};
+          .count = count};
 }
 
 template <class T>

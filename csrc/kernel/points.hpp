@@ -38,7 +38,6 @@ class Points {
 
   std::size_t count_ = 0;
   std::size_t width_ = 0;
-  T unit_ = 0;
   const T* borrowed_ = nullptr;
   Buffer<T> values_;
   Buffer<T> norms_;

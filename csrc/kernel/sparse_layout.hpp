@@ -10,14 +10,14 @@
 
 namespace widemargin {
 
-// Where the values of a sparse panel's columns lie; simd::Panel describes the two forms.
+// Where the values of a sparse panel's columns lie; simd::Panel describes the forms.
 template <class T>
 class SparseLayout {
  public:
   // Each takes the rows' values, and puts those of its slots in `values`.
   void pack_slots(const simd::Rows<T>& rows, std::size_t lanes, Buffer<T>& values);
   void pack_listed(const simd::Rows<T>& rows, std::size_t lanes, Buffer<T>& values);
-  // The same slots for binary rows, with a 1 for each value.
+  // Slots for binary rows, with a 1 for each value.
   void pack_marks(const simd::Rows<T>& rows, std::size_t lanes, Buffer<std::uint8_t>& marks);
 
   // Null unless it is listed.

@@ -52,18 +52,34 @@ double asymmetry_of(const S* table, std::size_t n, Workers& workers) {
   return difference == 0 ? 0 : difference / std::ranges::max(magnitudes);
 }
 
-}  // namespace
-
-bool all_finite(const Matrix& data, Workers& workers) {
-  std::atomic<bool> finite = true;
+// Whether passes(values, count) holds for each stretch of the stored values before `end`.
+template <class Test>
+bool all_pass(const Matrix& data, std::size_t end, Workers& workers, Test passes) {
+  std::atomic<bool> all = true;
   const auto check = [&](const auto* values) {
-    workers.for_ranges(data.stored(), 1, 0.3, [&](std::size_t begin, std::size_t end) {
-      if (!are_finite(values + begin, end - begin)) finite = false;
+    workers.for_ranges(end, 1, 0.3, [&](std::size_t first, std::size_t last) {
+      if (all && !passes(values + first, last - first)) all = false;
     });
   };
   data.is_float32 ? check(static_cast<const float*>(data.values))
                   : check(static_cast<const double*>(data.values));
-  return finite;
+  return all;
+}
+
+}  // namespace
+
+bool all_finite(const Matrix& data, Workers& workers) {
+  return all_pass(data, data.stored(), workers,
+                  [](const auto* values, std::size_t count) { return are_finite(values, count); });
+}
+
+bool all_binary(const Matrix& data, Workers& workers) {
+  constexpr std::size_t kGlance = 4096;  // values, in which most other data shows itself
+  const auto are_binary = [](const auto* values, std::size_t count) {
+    return sum_of(count, [=](std::size_t k) { return std::abs(values[k] * (1 - values[k])); }) == 0;
+  };
+  return all_pass(data, std::min(data.stored(), kGlance), workers, are_binary) &&
+         all_pass(data, data.stored(), workers, are_binary);
 }
 
 double weighted_variance(const Matrix& data, std::span<const double> weights, Workers& workers) {

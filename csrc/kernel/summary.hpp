@@ -10,6 +10,9 @@ namespace widemargin {
 
 bool all_finite(const Matrix& data, Workers& workers);
 
+// Whether every value is 0 or 1.
+bool all_binary(const Matrix& data, Workers& workers);
+
 // The variance of all entries, zeros included, with row i counted weights[i] times.
 double weighted_variance(const Matrix& data, std::span<const double> weights, Workers& workers);
 

@@ -86,7 +86,7 @@ void fill_rounded(Gram<double>& exact, const std::vector<float*>& table, Workers
 TrainingKernel::TrainingKernel(const Matrix& data, const Kernel& kernel, bool zero_sum,
                                Workers& workers)
     : encoding_(std::make_unique<Encoding>(
-          data, kernel, zero_sum ? Encoding::Role::zero_sum_rows : Encoding::Role::rows)),
+          data, kernel, zero_sum ? Encoding::Role::zero_sum_rows : Encoding::Role::rows, workers)),
       value_bytes_(data.is_float32 ? sizeof(float) : sizeof(double)) {
   const bool is_linear = kernel.type == KernelType::linear;
   std::unique_ptr<FeatureGram<double>> exact =

@@ -138,37 +138,6 @@ void measure_sparse(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
   }
 }
 
-// Between binary rows every term is the same, so the shared columns are counted, in bytes. Both
-// ways are exact, and so agree.
-template <class T>
-void measure_binary(T term, const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
-                    T* __restrict sums) {
-  constexpr std::size_t kWidth = kPanelVectors * kLanes<T>;
-  constexpr std::size_t N = kLanes<std::uint8_t>;
-  constexpr std::int64_t kLargestCount = 255;
-  const std::int64_t first = rows.offsets[row];
-  const std::int64_t end = rows.offsets[row + 1];
-  for (std::int64_t begin = first; begin == first || begin < end; begin += kLargestCount) {
-    Vector<std::uint8_t> counts[kWidth / N];
-    unrolled<kWidth / N>([&](std::size_t v)
-                             WIDEMARGIN_INLINE { counts[v] = Vector<std::uint8_t>(0); });
-    for (std::int64_t k = begin; k < lesser(end, begin + kLargestCount); ++k) {
-      const std::uint8_t* marks = panel.marks + panel.place_of_column[rows.columns[k]] * kWidth;
-      unrolled<kWidth / N>([&](std::size_t v)
-                               WIDEMARGIN_INLINE { counts[v] += load(marks + v * N); });
-    }
-    alignas(64) std::uint8_t bytes[kWidth];
-    unrolled<kWidth / N>([&](std::size_t v)
-                             WIDEMARGIN_INLINE { counts[v].store_aligned(bytes + v * N); });
-    // The compiler vectorises these with widening loads, which xsimd lacks.
-    if (begin == first) {
-      for (std::size_t lane = 0; lane < kWidth; ++lane) sums[lane] = term * bytes[lane];
-    } else {
-      for (std::size_t lane = 0; lane < kWidth; ++lane) sums[lane] += term * bytes[lane];
-    }
-  }
-}
-
 // The same terms in the same order, but only where a listed panel has a value.
 template <Measure M, class T>
 void measure_listed(const Rows<T>& rows, std::size_t row, const Panel<T>& panel, T* sums) {
@@ -210,6 +179,56 @@ void measure_listed(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
   }
 }
 
+// One sparse row against a binary panel. Its entries that equal the unit all give the same term, so
+// their matches are counted in bytes, which is exact. Any other entries are added afterwards.
+// The compiler vectorises the loops over lanes with widening loads, which xsimd lacks.
+template <Measure M, class T>
+void measure_binary(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
+                    T* __restrict sums) {
+  constexpr std::size_t kWidth = kPanelVectors * kLanes<T>;
+  constexpr std::size_t N = kLanes<std::uint8_t>;
+  constexpr std::int64_t kLargestCount = 255;
+  const T unit = panel.unit;
+  const auto term_of = [&](T x) WIDEMARGIN_INLINE {
+    return add_term<M>(Vector<T>(0), Vector<T>(x), Vector<T>(unit)).first();
+  };
+  const auto marks_of = [&](std::int64_t k) WIDEMARGIN_INLINE {
+    return panel.marks + panel.place_of_column[rows.columns[k]] * kWidth;
+  };
+  const std::int64_t first = rows.offsets[row];
+  const std::int64_t end = rows.offsets[row + 1];
+  bool has_others = false;
+  for (std::int64_t begin = first; begin == first || begin < end; begin += kLargestCount) {
+    Vector<std::uint8_t> counts[kWidth / N];
+    unrolled<kWidth / N>([&](std::size_t v)
+                             WIDEMARGIN_INLINE { counts[v] = Vector<std::uint8_t>(0); });
+    for (std::int64_t k = begin; k < lesser(end, begin + kLargestCount); ++k) {
+      if (__builtin_bit_cast(Bits<T>, rows.values[k]) != __builtin_bit_cast(Bits<T>, unit))
+          [[unlikely]] {
+        has_others = true;
+        continue;
+      }
+      unrolled<kWidth / N>([&](std::size_t v)
+                               WIDEMARGIN_INLINE { counts[v] += load(marks_of(k) + v * N); });
+    }
+    alignas(64) std::uint8_t bytes[kWidth];
+    unrolled<kWidth / N>([&](std::size_t v)
+                             WIDEMARGIN_INLINE { counts[v].store_aligned(bytes + v * N); });
+    const T term = term_of(unit);
+    if (begin == first) {
+      for (std::size_t lane = 0; lane < kWidth; ++lane) sums[lane] = term * bytes[lane];
+    } else {
+      for (std::size_t lane = 0; lane < kWidth; ++lane) sums[lane] += term * bytes[lane];
+    }
+  }
+  for (std::int64_t k = first; has_others && k < end; ++k) {
+    if (rows.values[k] == unit) continue;
+    const T term = term_of(rows.values[k]);
+    const std::uint8_t* const marks = marks_of(k);
+    for (std::size_t lane = 0; lane < kWidth; ++lane) sums[lane] += term * marks[lane];
+  }
+}
+
 template <std::size_t R, class T>
 void measure(Measure kind, const Rows<T>& rows, std::size_t first_row, Slab slab,
              const Panel<T>& panel, Measures<T>* out) {
@@ -217,8 +236,9 @@ void measure(Measure kind, const Rows<T>& rows, std::size_t first_row, Slab slab
     for (std::size_t r = 0; r < R; ++r) {
       const std::size_t row = row_number(rows, first_row + r);
       if (panel.marks) {
-        const T term = kind == Measure::product ? rows.unit * rows.unit : rows.unit;
-        measure_binary(term, rows, row, panel, reinterpret_cast<T*>(out[r]));
+        const auto measure_row = kind == Measure::product ? measure_binary<Measure::product, T>
+                                                          : measure_binary<Measure::overlap, T>;
+        measure_row(rows, row, panel, reinterpret_cast<T*>(out[r]));
       } else if (kind == Measure::product) {
         measure_sparse<Measure::product, kSparseTileVectors>(rows, row, panel, 0, out[r]);
       } else {

@@ -43,7 +43,6 @@ struct Rows {
   std::size_t width;
   const std::int32_t* picks;
   std::size_t count;
-  T unit;  // of binary sparse rows: the power of two that every stored value equals. Otherwise 0.
 };
 
 // A few values of one column of a panel, with their lanes. Spare places hold zeros.
@@ -63,8 +62,8 @@ struct ValueGroup {
 // A listed panel has slots only for its well-filled columns. The map gives −slot for those, 0 for
 // an absent one, and otherwise g, where groups[g] is the first of those that list its values.
 //
-// For binary rows, a binary panel's slots are marks: a byte for each lane of kPanelVectors vectors,
-// which is 1 where there is a value.
+// A binary panel's values are all `unit`, a power of two. Its slots are marks: a byte for each lane
+// of kPanelVectors vectors, which is 1 where there is a value.
 template <class T>
 struct Panel {
   const T* values;
@@ -73,7 +72,8 @@ struct Panel {
   std::size_t lanes;  // whole vectors: at most kPanelVectors, or kListedLanes if it is listed
   const T* next;      // the values of the dense panel that will be used next, if that is known
   const ValueGroup<T>* groups;  // null unless it is listed
-  const std::uint8_t* marks;    // null unless both sides are binary
+  const std::uint8_t* marks;    // null unless it is binary
+  T unit;
 };
 
 inline constexpr std::size_t kPanelVectors = 16;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <limits>
 #include <utility>
 
 #include "base/sum.hpp"
@@ -17,7 +16,10 @@ using ClassSet = std::uint64_t;  // a bit for each
 constexpr ClassSet kEveryClass = ~ClassSet{0};
 constexpr ClassSet only(std::size_t c) { return ClassSet{1} << c; }
 
-constexpr std::size_t kCarriedValues = std::size_t{1} << 21;
+// Rows carry all their pairs' sums, so they are taken in batches. The least useful batch of this
+// many classes carries 31 MB.
+constexpr std::size_t kMostContestants = 50;
+constexpr std::size_t kUsualCarriedValues = std::size_t{1} << 21;
 constexpr std::size_t kVectorsPerMean = 128;
 // These were found by timing. A smaller group does not repay fetching panels for itself.
 constexpr std::size_t kFewestInGroup = 16;
@@ -48,7 +50,7 @@ std::vector<Index> nearest_classes(const ModelView& model, const Matrix& data, W
       .vectors = {.values = means.data(), .height = model.classes, .width = width},
       .kernel = {KernelType::linear},
       .intercepts = levels};
-  const Encoding encoding(linear.vectors, linear.kernel, Encoding::Role::weights);
+  const Encoding encoding(linear.vectors, linear.kernel, Encoding::Role::weights, workers);
   std::vector<Index> nearest(data.height);
   Expansion<double>(linear, encoding, index_range(0, model.classes), workers)
       .evaluate(data, index_range(0, data.height), workers,
@@ -87,17 +89,19 @@ class Contest {
         consume_(consume) {}
 
   // False, with nothing done, if it would not pay.
-  bool hold() {
-    const std::size_t batches = divide_up(data_.height, kCarriedValues / expansion_.sums_per_row());
-    if (data_.height / batches < 2 * kFewestInGroup * model_.classes) return false;
+  bool run() {
+    const std::size_t fewest_rows = 2 * kFewestInGroup * model_.classes;
+    if (data_.height < fewest_rows) return false;
     users_ = users_of_runs(model_, expansion_);
     const double uses =
         sum_of(users_.size(), [&](std::size_t r) { return std::popcount(users_[r]); });
     if (uses > kLargestShare * static_cast<double>(users_.size() * model_.classes)) return false;
     leaders_ = nearest_classes(model_, data_, workers_);
-    for (std::size_t b = 0; b < batches; ++b) {
-      first_row_ = b * data_.height / batches;
-      const std::vector<Index> rows = index_range(first_row_, (b + 1) * data_.height / batches);
+    const std::size_t batch =
+        std::max(fewest_rows, kUsualCarriedValues / expansion_.sums_per_row());
+    for (; first_row_ < data_.height; first_row_ += batch) {
+      const std::vector<Index> rows =
+          index_range(first_row_, std::min(data_.height, first_row_ + batch));
       carried_.assign(rows.size() * expansion_.sums_per_row(), 0);
       divide(rows, 0);
     }
@@ -172,8 +176,7 @@ class Contest {
 }  // namespace
 
 bool suits_contest(const ModelView& model, const Encoding& encoding) {
-  if (model.classes < 3 || model.classes > std::numeric_limits<ClassSet>::digits ||
-      model.coefficients.empty())
+  if (model.classes < 3 || model.classes > kMostContestants || model.coefficients.empty())
     return false;
   const auto vectors = static_cast<double>(model.vectors.height);
   const auto overhead = static_cast<double>(model.intercepts.size() + encoding.width());
@@ -200,9 +203,9 @@ std::vector<Index> order_by_rivals(const ModelView& model) {
   return order;
 }
 
-bool hold_contest(const ModelView& model, const Expansion<float>& expansion, const Matrix& data,
-                  Index* labels, Workers& workers, const DecisionConsumer& consume) {
-  return Contest(model, expansion, data, labels, workers, consume).hold();
+bool label_by_contest(const ModelView& model, const Expansion<float>& expansion, const Matrix& data,
+                      Index* labels, Workers& workers, const DecisionConsumer& consume) {
+  return Contest(model, expansion, data, labels, workers, consume).run();
 }
 
 }  // namespace widemargin

@@ -19,7 +19,7 @@ std::vector<Index> order_by_rivals(const ModelView& model);
 
 // Sets the labels of rows that have a sure winner. The others go to `consume` with all their
 // values. False, with nothing done, if the rows are too few or too little would be spared.
-bool hold_contest(const ModelView& model, const Expansion<float>& expansion, const Matrix& data,
-                  Index* labels, Workers& workers, const DecisionConsumer& consume);
+bool label_by_contest(const ModelView& model, const Expansion<float>& expansion, const Matrix& data,
+                      Index* labels, Workers& workers, const DecisionConsumer& consume);
 
 }  // namespace widemargin

@@ -12,8 +12,7 @@
 namespace widemargin {
 namespace {
 
-// Sparse panels can be many times the size of their rows. Beyond twice that, only this much is
-// kept.
+// Sparse panels can be many times the size of their rows. Then only this much of them is kept.
 constexpr std::size_t kSparsePanelBytes = std::size_t{48} << 20;
 // A pass's decision values should stay in cache, and a pass should be short enough for Ctrl-C.
 constexpr std::size_t kPassValues = std::size_t{1} << 17;
@@ -41,8 +40,7 @@ Expansion<T>::Expansion(const ModelView& model, const Encoding& encoding, std::v
       outputs_(model.outputs()),
       order_(std::move(order)) {
   plan_runs();
-  const std::size_t most_bytes =
-      std::max(kSparsePanelBytes, 2 * model.vectors.stored() * sizeof(T));
+  const std::size_t most_bytes = std::max(kSparsePanelBytes, model.vectors.stored() * sizeof(T));
   std::size_t bytes = 0;
   for (const Run& run : runs_) {
     bytes += Panel<T>::bytes(encoding, run.vectors.size());

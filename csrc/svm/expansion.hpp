@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstddef>
-#include <functional>
 #include <span>
 #include <vector>
 
@@ -11,10 +10,6 @@
 #include "svm/machine.hpp"
 
 namespace widemargin {
-
-// Receives, on any thread, a row's decision values and, from float32, bounds on their errors.
-using DecisionConsumer = std::function<void(Index row, std::span<const double> decisions,
-                                            std::span<const double> errors)>;
 
 // Whether a decision value with this error bound has the right sign.
 inline bool is_sure(double decision, double error) {

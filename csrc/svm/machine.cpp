@@ -19,6 +19,13 @@ namespace {
 // Fewer rows than this do not repay packing the support vectors a second time.
 constexpr std::size_t kFewestFloat32Rows = 16;
 
+Encoding encoding_of(const ModelView& model) {
+  using enum Encoding::Role;
+  Workers alone(1);
+  return {model.vectors, model.kernel, model.coefficients.empty() ? weights : support_vectors,
+          alone};
+}
+
 // Whether `winner` would win however the pairs within their error of zero turned out.
 bool is_settled(std::span<const double> decisions, std::span<const double> errors,
                 std::size_t winner, std::span<int> votes) {
@@ -57,8 +64,7 @@ Index elect(const double* decisions, std::span<int> votes) {
 
 Machine::Machine(const ModelView& model)
     : model_(model),
-      encoding_(model.vectors, model.kernel,
-                model.coefficients.empty() ? Encoding::Role::weights : Encoding::Role::rows),
+      encoding_(encoding_of(model)),
       suits_contest_(suits_contest(model, encoding_)) {
   if (!model.coefficients.empty() || model.vectors.height != 1) return;
   only_weights_.resize(model.vectors.width);
@@ -112,6 +118,16 @@ void Machine::decide(const Matrix& data, double* decisions, Workers& workers) {
                 });
 }
 
+bool Machine::estimate(const Matrix& data, Index* labels, Workers& workers,
+                       const DecisionConsumer& consume) {
+  if (model_.coefficients.empty()) return false;
+  const Expansion<float>& fast = expansion(fast_, workers);
+  if (!encoding_.suits_float32(fast.largest_norm())) return false;
+  if (!suits_contest_ || !label_by_contest(model_, fast, data, labels, workers, consume))
+    fast.evaluate(data, index_range(0, data.height), workers, consume);
+  return true;
+}
+
 void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {
   constexpr Index kUnsettled = -1;
   if (!only_weights_.empty()) {
@@ -134,15 +150,8 @@ void Machine::classify(const Matrix& data, Index* labels, Workers& workers) {
     const Index winner = elect(values.data(), votes);
     labels[row] = errors.empty() || is_settled(values, errors, winner, votes) ? winner : kUnsettled;
   };
-  if (rows.size() >= kFewestFloat32Rows && !model_.coefficients.empty()) {
-    const Expansion<float>& fast = expansion(fast_, workers);
-    if (encoding_.suits_float32(fast.largest_norm())) {
-      if (!suits_contest_ || !hold_contest(model_, fast, data, labels, workers, label)) {
-        fast.evaluate(data, rows, workers, label);
-      }
-      std::erase_if(rows, [&](Index row) { return labels[row] != kUnsettled; });
-    }
-  }
+  if (rows.size() >= kFewestFloat32Rows && estimate(data, labels, workers, label))
+    std::erase_if(rows, [&](Index row) { return labels[row] != kUnsettled; });
   if (!rows.empty()) expansion(exact_, workers).evaluate(data, rows, workers, label);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -27,6 +28,10 @@ struct ModelView {
   std::size_t outputs() const { return classes < 2 ? intercepts.size() : classes - 1; }
 };
 
+// Receives, on any thread, a row's decision values and, from float32, bounds on their errors.
+using DecisionConsumer = std::function<void(Index row, std::span<const double> decisions,
+                                            std::span<const double> errors)>;
+
 template <class T>
 class Expansion;
 
@@ -48,6 +53,11 @@ class Machine {
   // The class that `decide` would vote for, or for one class whether its value is positive. It
   // comes from float32 wherever a proven error bound shows that to be the same.
   void classify(const Matrix& data, Index* labels, Workers& workers);
+
+  // The float32 part of that: it labels the rows that a contest settles, and gives the others to
+  // `consume`. False, with nothing done, if float32 does not suit the model.
+  bool estimate(const Matrix& data, Index* labels, Workers& workers,
+                const DecisionConsumer& consume);
 
  private:
   template <class T>

@@ -38,6 +38,25 @@ def test_labels_are_those_of_the_kernel_expansion(model):
     )
 
 
+def test_most_rows_never_get_all_their_values_and_the_rest_get_them_right(model):
+    X, _ = ring(2000, 40, seed=6)
+    values, bounds = model._machine.estimate(X)
+    is_complete = ~np.isnan(values[:, 0])
+    assert 0 < is_complete.mean() < 0.25
+    assert (np.abs(values - model.decision_values(X)) <= bounds)[is_complete].all()
+
+
+def test_several_batches_and_a_class_without_vectors():
+    rng = np.random.default_rng(0)
+    y = np.arange(12_000) % 30
+    X = np.column_stack([y + rng.normal(size=len(y)), rng.normal(size=(len(y), 119))])
+    parameters = Parameters(gamma=0.002)
+    model = Trainer(X, y, parameters, 1.0 * (y != 7)).fit()
+    rows = X[:5500] + 0.1
+    assert np.isnan(model._machine.estimate(rows[:1000])[0]).any()
+    assert_array_equal(model.predict(rows), elect(model.decision_values(rows), 30))
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 def test_rows_without_an_outright_winner_get_the_whole_vote(model, threads):
     X, _ = ring(3000, 40, seed=2)

@@ -60,12 +60,16 @@ def test_predictions_follow_float64_right_up_to_the_boundary(kernel, n_classes, 
 @pytest.mark.parametrize("gamma", [0.01, 0.3, 5])
 @pytest.mark.parametrize("n_features", [3, 30])
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
-def test_so_they_do_where_huge_coefficients_meet_small_values(kernel, n_features, gamma):
+def test_the_bounds_hold_where_huge_coefficients_meet_small_values(kernel, n_features, gamma):
     X, y = make_problem("c_svc", 300, n_features, noise=2)
     X[150:] = X[:150] + 1e-5  # near twins of either class, which take coefficients up to C
     model = Trainer(X, y, Parameters(kernel=kernel, C=1e5, gamma=gamma / n_features)).fit()
     near = rows_at_the_boundary(model, X)
+    values, bounds = model._machine.estimate(near)
+    assert (np.abs(values - model.decision_values(near)) <= bounds).all()
     assert_array_equal(model.predict(near), winners(model, near))
+    if gamma == 5 and n_features == 30:  # where most values are tiny
+        assert np.median(bounds) < 2**-24 * 8 * np.abs(model.dual_coef).sum()
 
 
 @pytest.mark.parametrize("container", [np.asarray, csr_array])

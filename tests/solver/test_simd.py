@@ -111,9 +111,9 @@ def indicators(n_rows, width=700):
 @pytest.mark.parametrize("name", KERNELS)
 def test_binary_rows_are_counted_within_their_bounds(name, stray):
     X, kernel = indicators(531), Kernel(name, 0.01, 3, 0.5)
-    X[7, 0] = stray  # in a row that the encoding does not sample
+    X[529, 0] = stray  # past any glance at the data
     native = _native.TrainingKernel.of_rows(X, kernel.to_native(), False, 1)
-    rows, few = np.arange(531), np.array([0, 3, 5, 6, 7, 530])
+    rows, few = np.arange(531), np.array([0, 3, 5, 6, 529, 530])
     K = kernel_matrix(X[few], X, kernel, np.longdouble)
     for float32 in (True, False):
         values, bounds = _native.kernel_block(native, few, rows, float32)
@@ -128,7 +128,7 @@ def test_a_binary_model_gives_a_row_the_same_bits_beside_rows_that_are_not_binar
     model = Trainer(X, y, Parameters(kernel=name)).fit()
     assert_certified(model, kernel_matrix(X, X, model.kernel), y)
     mixed = X.copy()
-    mixed[1::2] *= 0.7
+    mixed[1::2, ::3] *= -0.7
     values = model.decision_values(mixed)
     K = kernel_matrix(mixed, X[model.support], model.kernel)
     assert_allclose(values, K @ model.dual_coef.T + model.intercept, atol=1e-9)
