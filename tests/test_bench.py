@@ -52,6 +52,7 @@ def test_declared_workloads_are_consistent():
 def test_generator_gives_the_shape_asked_for():
     X, _ = generate(200, 1000, density=0.01)
     assert (X.shape, X.nnz, X.has_canonical_format) == ((200, 1000), 2000, True)
+    assert set(generate(200, 1000, density=0.01, binary=True)[0].data) == {1}
     X, y = generate(20_000, 30, imbalance=100)
     assert X.shape == (20_000, 30)
     assert y.mean() == pytest.approx(1 / 101, rel=0.25)

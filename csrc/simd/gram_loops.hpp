@@ -192,9 +192,9 @@ void measure_binary(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
   const auto term_of = [&](T x) WIDEMARGIN_INLINE {
     return add_term<M>(Vector<T>(0), Vector<T>(x), Vector<T>(unit)).first();
   };
-  const auto marks_of = [&](std::int64_t k) WIDEMARGIN_INLINE {
-    return panel.marks + panel.place_of_column[rows.columns[k]] * kWidth;
-  };
+  const auto marks_of =
+      [marks = panel.marks, slots = panel.place_of_column, columns = rows.columns](std::int64_t k)
+          WIDEMARGIN_INLINE { return marks + slots[columns[k]] * kWidth; };
   const std::int64_t first = rows.offsets[row];
   const std::int64_t end = rows.offsets[row + 1];
   bool has_others = false;

@@ -51,17 +51,20 @@ def generate(
     density: float | None = None,
     imbalance: float = 1,
     copies: int = 1,
+    binary: bool = False,
 ) -> tuple[Any, NDArray[np.integer]]:
     """Rows and labels, in random order.
 
     `spread` is a cluster's deviation and sets how far the classes overlap. A `density` makes the
-    rows sparse. The first class is `imbalance` times as frequent as each other, and each distinct
-    row appears about `copies` times.
+    rows sparse, and `binary` makes their values 1. The first class is `imbalance` times as frequent
+    as each other, and each distinct row appears about `copies` times.
     """
     rng = np.random.default_rng(0)
     shares = np.r_[imbalance, np.ones(classes - 1)]
     y = rng.choice(classes, rows // copies, p=shares / shares.sum())
     X = documents(rng, y, features, density) if density else clusters(rng, y, features, spread)
+    if binary:
+        X = (X > 0).astype(np.float64)
     if copies > 1:
         picks = rng.integers(len(y), size=rows)
         return X[picks], y[picks]
