@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
+from sklearn.metrics.pairwise import rbf_kernel
 
 from oracles import assert_certified, kernel_matrix, make_problem
 from widemargin.core import Csr, Kernel, Parameters, Trainer
@@ -191,3 +192,14 @@ def test_the_callers_arrays_are_unchanged(kind):
     Trainer(X, y, Parameters(kind), weights, "balanced").fit().predict(X)
     for copy, original in zip(copies, given, strict=True):
         assert_array_equal(copy, original)
+
+
+@pytest.mark.parametrize("container", [np.asarray, csr_array])
+def test_long_rows_are_merged_only_if_every_value_is_the_same(container):
+    X, y = make_problem("c_svc", 800, 600)
+    X, y = np.tile(X, (3, 1)), np.tile(y, 3)
+    X[1600:, 1] += 3
+    model = Trainer(container(X), y, Parameters(C=100)).fit()
+    assert_certified(model, rbf_kernel(X, gamma=model.kernel.gamma), y)
+    # The first of equal rows takes their whole coefficient.
+    assert set(model.support // 800) == {0, 2}
