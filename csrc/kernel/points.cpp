@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <type_traits>
+#include <utility>
 
 #include "base/sum.hpp"
 #include "simd/dispatch.hpp"
@@ -65,7 +66,8 @@ T norm_of(std::span<const T> x, bool l1) {
 
 template <class T>
 template <class Over>
-void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encoding, Over&& over) {
+void Points<T>::count_entries(const Matrix& data, Indices rows, const Encoding& encoding,
+                              Over&& over) {
   count_ = rows.size();
   width_ = encoding.width();
   const std::span<const double> centre = encoding.centre<T>();
@@ -80,8 +82,14 @@ void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encodin
       }
     });
     std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
-    columns_.reserve(offsets_.back());
   }
+}
+
+template <class T>
+template <class Over>
+void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encoding, Over&& over) {
+  const std::span<const double> centre = encoding.centre<T>();
+  if (encoding.is_sparse() && !borrowed_columns_) columns_.reserve(offsets_.back());
   if (!borrowed_) values_.reserve(encoding.is_sparse() ? offsets_.back() : count_ * width_);
   norms_.reserve(count_);
   const double multiplier = encoding.multiplier<T>();
@@ -89,12 +97,15 @@ void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encodin
     for (std::size_t i = begin; i < end; ++i) {
       const std::size_t start = offsets_.empty() ? i * width_ : offsets_[i];
       if (borrowed_) {
-        norms_[i] = norm_of<T>({borrowed_ + start, width_}, encoding.uses_l1_norm());
+        norms_[i] = norm_of<T>({borrowed_ + start, entries(i)}, encoding.uses_l1_norm());
         continue;
       }
       const std::span<T> out(values_.data() + start, entries(i));
-      if (offsets_.empty()) {
-        data.visit_row(rows[i], [&](auto row) { encode_dense(row, centre, multiplier, out); });
+      if (offsets_.empty() || borrowed_columns_) {
+        data.visit_row(rows[i], [&](auto row) {
+          if (borrowed_columns_) row.columns = nullptr;  // only its stored values are wanted
+          encode_dense(row, centre, multiplier, out);
+        });
       } else {
         visit_centred(data, rows[i], centre, [&](auto row) {
           encode_sparse(row, multiplier, out, columns_.data() + start);
@@ -107,7 +118,9 @@ void Points<T>::encode(const Matrix& data, Indices rows, const Encoding& encodin
 
 template <class T>
 void Points<T>::assign(const Matrix& data, Indices rows, const Encoding& encoding) {
-  encode(data, rows, encoding, [&](auto&& body) { body(0, rows.size()); });
+  const auto over = [&](auto&& body) { body(0, rows.size()); };
+  count_entries(data, rows, encoding, over);
+  encode(data, rows, encoding, over);
 }
 
 template <class T>
@@ -118,16 +131,25 @@ bool Points<T>::can_borrow(const Matrix& data, const Encoding& encoding) {
 
 template <class T>
 void Points<T>::assign_all(const Matrix& data, const Encoding& encoding, Workers& workers) {
-  if (can_borrow(data, encoding)) borrowed_ = data.row<T>(0).values;
-  encode(data, index_range(0, data.height), encoding, [&](auto&& body) {
+  const std::vector<Index> rows = index_range(0, data.height);
+  const auto over = [&](auto&& body) {
     workers.for_ranges(data.height, 1, 10 + data.stored_per_row(), body);
-  });
+  };
+  count_entries(data, rows, encoding, over);
+  const bool keeps_every_entry = data.is_sparse() && encoding.is_sparse() &&
+                                 encoding.centre<T>().empty() &&
+                                 std::cmp_equal(offsets_.back(), data.stored());
+  if (keeps_every_entry) borrowed_columns_ = data.columns;
+  if (can_borrow(data, encoding) ||
+      (keeps_every_entry && std::is_same_v<T, double> && !data.is_float32))
+    borrowed_ = data.row<T>(0).values;
+  encode(data, rows, encoding, over);
 }
 
 template <class T>
 simd::Rows<T> Points<T>::view(const Index* picks, std::size_t count) const {
   return {.values = borrowed_ ? borrowed_ : values_.data(),
-          .columns = columns_.data(),
+          .columns = borrowed_columns_ ? borrowed_columns_ : columns_.data(),
           .offsets = offsets_.empty() ? nullptr : offsets_.data(),
           .norms = norms_.data(),
           .width = width_,

@@ -16,8 +16,9 @@ class Points {
  public:
   // Encodes the given rows on this thread, reusing the storage.
   void assign(const Matrix& data, Indices rows, const Encoding& encoding);
-  // Refers to the matrix itself if that is already as it should be.
+  // Whether dense rows are already as they should be.
   static bool can_borrow(const Matrix& data, const Encoding& encoding);
+  // Refers to the matrix's own values and columns, as far as those need no change.
   void assign_all(const Matrix& data, const Encoding& encoding, Workers& workers);
 
   std::size_t count() const { return count_; }
@@ -32,13 +33,16 @@ class Points {
 
  private:
   simd::Rows<T> view(const Index* picks, std::size_t count) const;
-  // `over(body)` must call body(begin, end) on ranges that cover the rows.
+  // In both, `over(body)` must call body(begin, end) on ranges that cover the rows.
+  template <class Over>
+  void count_entries(const Matrix& data, Indices rows, const Encoding& encoding, Over&& over);
   template <class Over>
   void encode(const Matrix& data, Indices rows, const Encoding& encoding, Over&& over);
 
   std::size_t count_ = 0;
   std::size_t width_ = 0;
   const T* borrowed_ = nullptr;
+  const Index* borrowed_columns_ = nullptr;
   Buffer<T> values_;
   Buffer<T> norms_;
   Buffer<Index> columns_;

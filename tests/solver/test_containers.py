@@ -203,3 +203,18 @@ def test_long_rows_are_merged_only_if_every_value_is_the_same(container):
     assert_certified(model, rbf_kernel(X, gamma=model.kernel.gamma), y)
     # The first of equal rows takes their whole coefficient.
     assert set(model.support // 800) == {0, 2}
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_sparse_rows_are_read_in_place_or_copied_without_their_stored_zeros(kernel, dtype):
+    X, y = make_problem("c_svc", 300, 80)
+    X = (X * (np.abs(X) > 1.6)).astype(dtype)
+    with_zero = csr_array(X)
+    with_zero.data[0] = X[0, with_zero.indices[0]] = 0
+    for rows in (csr_array(X), with_zero):
+        before = rows.copy()
+        model = Trainer(rows, y, Parameters(kernel=kernel)).fit()
+        assert_certified(model, kernel_matrix(X, X, model.kernel), y)
+        assert_array_equal(rows.data, before.data)
+        assert_array_equal(rows.indices, before.indices)
