@@ -1,13 +1,14 @@
 #include "kernel/class_tables.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "kernel/stored_rows.hpp"
 
 namespace widemargin {
 
 ClassTables::ClassTables(Gram<double>& source, std::span<const std::vector<Index>> members,
-                         std::size_t most_rows, std::size_t bytes,
+                         std::size_t most_rows, std::size_t bytes, std::size_t lanes,
                          const std::function<bool()>& is_too_late, Workers& workers)
     : source_(source),
       traits_(source.traits()),
@@ -32,10 +33,13 @@ ClassTables::ClassTables(Gram<double>& source, std::span<const std::vector<Index
   values_.reserve(offsets.back());
   const double nanoseconds =
       static_cast<double>(offsets.back()) * source.traits().nanoseconds_per_value / 2;
-  workers.for_tasks(members.size(), nanoseconds, [&](std::size_t c) {
-    if (offsets[c + 1] == offsets[c] || is_too_late()) return;
-    tables_[c] = values_.data() + offsets[c];
-    source.square(members[c], tables_[c], strides_[c], workers);
+  std::atomic<std::size_t> next = 0;
+  workers.for_tasks(lanes, nanoseconds, [&](std::size_t) {
+    for (std::size_t c = next++; c < members.size(); c = next++) {
+      if (offsets[c + 1] == offsets[c] || is_too_late()) continue;
+      tables_[c] = values_.data() + offsets[c];
+      source.square(members[c], tables_[c], strides_[c], workers);
+    }
   });
 }
 

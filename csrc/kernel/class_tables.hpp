@@ -16,9 +16,10 @@ class ClassTables {
  public:
   // It serves the classes of up to `most_rows`. They get tables while `bytes` and the time last,
   // which changes no value.
+  // So many lanes fill them side by side, each with panels of its own.
   ClassTables(Gram<double>& source, std::span<const std::vector<Index>> members,
-              std::size_t most_rows, std::size_t bytes, const std::function<bool()>& is_too_late,
-              Workers& workers);
+              std::size_t most_rows, std::size_t bytes, std::size_t lanes,
+              const std::function<bool()>& is_too_late, Workers& workers);
 
   bool serves(std::size_t which) const { return strides_[which] > 0; }
   std::size_t bytes() const { return bytes_; }

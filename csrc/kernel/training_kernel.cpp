@@ -58,6 +58,12 @@ std::unique_ptr<Gram<double>> precomputed_gram(const Matrix& table) {
       given_kernel_traits(table.height, [&](std::size_t i) { return table.row<S>(i).values[i]; }));
 }
 
+// The least that is packed at a time, of so many rows.
+template <class T>
+std::size_t two_panels(const Encoding& encoding, std::size_t rows) {
+  return 2 * Panel<T>::bytes(encoding, std::min(divide_up(rows, 2), Panel<T>::capacity(encoding)));
+}
+
 // Computes the lower triangle in square tiles, and mirrors it.
 void fill_rounded(Gram<double>& exact, const std::vector<float*>& table, Workers& workers) {
   constexpr std::size_t kSide = 192;
@@ -153,11 +159,13 @@ std::size_t TrainingKernel::most_rows_in_class_table() const {
   return std::min(static_cast<std::size_t>(paying), affordable);
 }
 
-double TrainingKernel::width_bytes() const {
+double TrainingKernel::width_bytes(std::size_t problem_rows) const {
   if (!encoding_ || !encoding_->is_sparse()) return 0;
   constexpr double kMostForPanels = 16e6;
   const auto map = static_cast<double>(encoding_->width() * sizeof(Index));
-  return map + std::min(4 * map, kMostForPanels);
+  const auto panels = static_cast<double>(two_panels<float>(*encoding_, problem_rows) +
+                                          two_panels<double>(*encoding_, problem_rows));
+  return map + std::max(std::min(4 * map, kMostForPanels), panels);
 }
 
 std::size_t TrainingKernel::spare_bytes() const {

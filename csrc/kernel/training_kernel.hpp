@@ -44,8 +44,8 @@ class TrainingKernel {
 
   // The largest class for which ClassTables pay; 0 if they never do.
   std::size_t most_rows_in_class_table() const;
-  // What a solve takes for hugely wide sparse rows: a map of the columns, and bulkier panels.
-  double width_bytes() const;
+  // What a solve takes for wide or long sparse rows: a map of the columns, and bulky panels.
+  double width_bytes(std::size_t problem_rows) const;
   // What its copies of the rows leave of twice their size.
   std::size_t spare_bytes() const;
 

@@ -94,8 +94,10 @@ class Training {
   void make_tables(std::size_t most_rows) {
     const std::size_t spare = kernel_.spare_bytes();
     const auto is_too_late = [&] { return options_.allows_no_step(); };
-    tables_.emplace(kernel_.exact(), members_, most_rows, spare + cache_bytes_ / 2, is_too_late,
-                    workers_);
+    const Lanes lanes = plan_lanes(
+        {workers_.threads(), most_rows, most_rows, kernel_.width_bytes(most_rows)}, false, 0);
+    tables_.emplace(kernel_.exact(), members_, most_rows, spare + cache_bytes_ / 2, lanes.count,
+                    is_too_late, workers_);
     cache_bytes_ -= std::max(tables_->bytes(), spare) - spare;
   }
 
@@ -117,7 +119,8 @@ class Training {
     const LinearGram* const linear = kernel_.linear();
     const auto held =
         std::ranges::find_if(tasks, [&](const Task& task) { return tables_for(task); });
-    return kernel_.width_bytes() + (linear ? newton_bytes(linear->rows(), tasks.front().rows) : 0) +
+    return kernel_.width_bytes(tasks.front().rows) +
+           (linear ? newton_bytes(linear->rows(), tasks.front().rows) : 0) +
            (held == tasks.end() ? 0
                                 : static_cast<double>(held->rows * held->rows * sizeof(double)));
   }
