@@ -18,12 +18,9 @@ constexpr double kSampleValues = 1e5;
 // A stored entry of a sparse row costs about as much as this many dense features.
 constexpr double kSparseEntryCost = 3;
 constexpr double kBinaryEntryCost = 1.5;
-// Binary rows are quicker sparse however full they are, so memory decides: an entry's value and
-// column, in both precisions, take as much as this many dense float64 features.
+// Binary rows are quicker sparse however full they are, so memory decides. An entry's column and
+// its value in both precisions take 16 bytes, which at this cost is less than the dense rows.
 constexpr double kBinaryEntryRoom = 2.5;
-// Listing pays up to this common share where slots would not fit the L2 cache. Both were timed.
-constexpr double kModestShare = 0.15;
-constexpr std::size_t kWideSparse = 1500;
 // From this width on, a product saves enough over a difference to repay its wider error bound.
 constexpr std::size_t kProductWidth = 24;
 // ‖x‖² + ‖y‖² − 2x·y cancels: beyond this γ‖x‖² it loses two digits, and differences take over.
@@ -120,6 +117,18 @@ std::vector<double> column_majorities(const Matrix& data) {
   return leaders;
 }
 
+// Listing pays up to this common share, and longer where slots would not fit the L2 cache. Marks
+// are smaller, but mostly empty ones make each panel's column map too costly for a lone row. The
+// limits were found by timing.
+double listing_share(double width, double entries, bool is_countable, Encoding::Role role) {
+  constexpr double kModestShare = 0.15;
+  constexpr double kWide = 1500;
+  constexpr double kEmptiestKeptMarks = 0.07;
+  const bool suits_marks = is_countable && (role != Encoding::Role::support_vectors ||
+                                            entries > kEmptiestKeptMarks * width);
+  return width > kWide && !suits_marks ? kModestShare : Encoding::kSlightShare;
+}
+
 }  // namespace
 
 Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role, Workers& workers)
@@ -153,10 +162,7 @@ Encoding::Encoding(const Matrix& data, const Kernel& kernel, Role role, Workers&
   entries_per_row_ = sparse_ ? chosen.entries : width;
   if (sparse_ && role != Role::weights && chosen.entries > 0)
     common_share_ = shared_columns(data, chosen.centre) / chosen.entries;
-  // Counting beats listing on wide rows only if many of them share each panel's column map.
-  const bool lists_sooner =
-      width_ > kWideSparse && (!is_countable || role == Role::support_vectors);
-  scattered_ = common_share_ < (lists_sooner ? kModestShare : kSlightShare);
+  scattered_ = common_share_ < listing_share(width, entries_per_row_, is_countable, role);
   binary_ = is_countable && sparse_ && !scattered_ && chosen.centre.empty();
   centre_ = std::move(chosen.centre);
   typical_norm_ = kernel_.gamma * chosen.norm;

@@ -182,11 +182,14 @@ void measure_listed(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
 // One sparse row against a binary panel. Its entries that equal the unit all give the same term, so
 // their matches are counted in bytes, which is exact. Any other entries are added afterwards.
 // The compiler vectorises the loops over lanes with widening loads, which xsimd lacks.
-template <Measure M, class T>
+template <Measure M, class T, std::size_t kWidth = kPanelVectors * kLanes<T>>
 void measure_binary(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
                     T* __restrict sums) {
-  constexpr std::size_t kWidth = kPanelVectors * kLanes<T>;
+  constexpr std::size_t kStride = kPanelVectors * kLanes<T>;
   constexpr std::size_t N = kLanes<std::uint8_t>;
+  if constexpr (kWidth > N) {
+    if (panel.lanes <= N) return measure_binary<M, T, N>(rows, row, panel, sums);
+  }
   constexpr std::int64_t kLargestCount = 255;
   const T unit = panel.unit;
   const auto term_of = [&](T x) WIDEMARGIN_INLINE {
@@ -194,7 +197,7 @@ void measure_binary(const Rows<T>& rows, std::size_t row, const Panel<T>& panel,
   };
   const auto marks_of =
       [marks = panel.marks, slots = panel.place_of_column, columns = rows.columns](std::int64_t k)
-          WIDEMARGIN_INLINE { return marks + slots[columns[k]] * kWidth; };
+          WIDEMARGIN_INLINE { return marks + slots[columns[k]] * kStride; };
   const std::int64_t first = rows.offsets[row];
   const std::int64_t end = rows.offsets[row + 1];
   bool has_others = false;

@@ -16,8 +16,8 @@ using ClassSet = std::uint64_t;  // a bit for each
 constexpr ClassSet kEveryClass = ~ClassSet{0};
 constexpr ClassSet only(std::size_t c) { return ClassSet{1} << c; }
 
-// Rows carry all their pairs' sums, so they are taken in batches. The least useful batch of this
-// many classes carries 31 MB.
+// Rows carry all their pairs' sums, so they are taken in batches. With this many classes, the
+// smallest batch that is of use carries 31 MB.
 constexpr std::size_t kMostContestants = 50;
 constexpr std::size_t kUsualCarriedValues = std::size_t{1} << 21;
 constexpr std::size_t kVectorsPerMean = 128;

@@ -35,7 +35,7 @@ class Expansion {
     std::size_t first_row = 0;
   };
 
-  // Packs the vectors in this order, which must keep each among its class.
+  // Packs the vectors in this order, which must keep each among its class, and weights in place.
   Expansion(const ModelView& model, const Encoding& encoding, std::vector<Index> order,
             Workers& workers);
 
