@@ -189,10 +189,10 @@ std::vector<Index> order_by_rivals(const ModelView& model) {
   std::vector<ClassSet> rivals(order.size());
   for (std::size_t c = 0, begin = 0; c < model.classes; begin += model.support_sizes[c++]) {
     const std::span<Index> own = std::span(order).subspan(begin, model.support_sizes[c]);
-    std::vector<std::pair<std::ptrdiff_t, std::size_t>> rarest_first;
+    std::vector<std::pair<std::ptrdiff_t, std::size_t>> rarest_first(model.outputs());
     for (std::size_t o = 0; o < model.outputs(); ++o) {
-      rarest_first.emplace_back(
-          std::ranges::count_if(own, [&](Index s) { return faces(model, s, o); }), o);
+      rarest_first[o] = {std::ranges::count_if(own, [&](Index s) { return faces(model, s, o); }),
+                         o};
     }
     std::ranges::sort(rarest_first);
     for (const auto& [count, o] : rarest_first) {
