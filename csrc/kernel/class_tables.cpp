@@ -1,8 +1,8 @@
 #include "kernel/class_tables.hpp"
 
 #include <algorithm>
-#include <atomic>
 
+#include "base/turns.hpp"
 #include "kernel/stored_rows.hpp"
 
 namespace widemargin {
@@ -33,9 +33,10 @@ ClassTables::ClassTables(Gram<double>& source, std::span<const std::vector<Index
   values_.reserve(offsets.back());
   const double nanoseconds =
       static_cast<double>(offsets.back()) * source.traits().nanoseconds_per_value / 2;
-  std::atomic<std::size_t> next = 0;
+  Turns turns(members.size(), lanes);
   workers.for_tasks(lanes, nanoseconds, [&](std::size_t) {
-    for (std::size_t c = next++; c < members.size(); c = next++) {
+    while (const auto turn = turns.next()) {
+      const std::size_t c = *turn;
       if (offsets[c + 1] == offsets[c] || is_too_late()) continue;
       tables_[c] = values_.data() + offsets[c];
       source.square(members[c], tables_[c], strides_[c], workers);
