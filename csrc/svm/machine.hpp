@@ -35,7 +35,7 @@ using DecisionConsumer = std::function<void(Index row, std::span<const double> d
 template <class T>
 class Expansion;
 
-// Evaluates a model. Each support vector meets each row once, for all the pairs that it serves, and
+// Evaluates a model. Each kernel value is computed once for all the pairs that it serves, and
 // a row's result does not depend on the rows around it. Several threads may use it at once. Rows
 // that are not finite, or whose kernel values overflow, raise std::domain_error.
 class Machine {
